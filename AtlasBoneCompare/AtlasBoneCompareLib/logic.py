@@ -12,7 +12,7 @@ from AtlasBoneCompareLib.scene.study import REVIEW
 from AtlasBoneCompareLib.scene.tables import metricsTable
 from sapct.errors import InputError
 from sapct.library.manifest import ATLASES
-from sapct.report.study_tables import TABLES
+from sapct.report.study.tables import TABLES
 from SAPPseudoCTLib.engine import sharedEngine
 from SAPPseudoCTLib.job import Job
 from SAPPseudoCTLib.logic import makeSample, sampleFolder

@@ -10,7 +10,7 @@ from AtlasBoneCompareLib.panels.metrics import MetricsPanel
 from AtlasBoneCompareLib.panels.pet import PetPanel
 from AtlasBoneCompareLib.panels.review import ReviewPanel
 from sapct.errors import InputError
-from sapct.pipeline.steps import STEPS
+from sapct.pipeline.graph import STAGES
 from sapct.synthesis.methods import METHODS
 from SAPPseudoCTLib.dialogs import confirmed
 from SAPPseudoCTLib.logic import SAPPseudoCTLogic
@@ -61,7 +61,7 @@ class AtlasBoneCompareWidget(ModuleWidget):
         for name, tick in self.ticks.items():
             tick.checked = name in state.methods
         ui.curves.checked = state.curves
-        steps = [step for name, step in STEPS.items() if name not in _BUILT_IN]
+        steps = [step for name, step in STAGES.items() if name not in _BUILT_IN]
         sections = (name for step in steps for method in state.methods for name in step.used_sections(METHODS[method]))
         self._form.show(dict.fromkeys(sections))
         ui.runButton.enabled = ui.sampleButton.enabled = ui.folder.enabled = not self.engine.busy

@@ -9,10 +9,10 @@ import slicer
 from slicer.ScriptedLoadableModule import ScriptedLoadableModuleLogic
 
 from sapct.errors import InputError
-from sapct.files.case_files import CaseFiles
-from sapct.files.cases import find_case
+from sapct.files.cases.case import CaseFiles
+from sapct.files.cases.folders import find_case
 from sapct.findings import seed_name
-from sapct.pipeline.steps import LAST_STEP, STEPS, steps_until
+from sapct.pipeline.graph import LAST_STAGE, STAGES, stages_until
 from sapct.version import __version__
 from SAPPseudoCTLib.engine import sharedEngine
 from SAPPseudoCTLib.interpreter import dataFolder
@@ -52,18 +52,18 @@ class SAPPseudoCTLogic(ScriptedLoadableModuleLogic):
         """The inputs, library, method, settings and output nodes."""
         return State(self.getParameterNode())
 
-    def generate(self, until: str = LAST_STEP) -> Job:
+    def generate(self, until: str = LAST_STAGE) -> Job:
         """Run the stages up to `until`. Those whose inputs and settings are unchanged are not computed again."""
         state, outbox = self.state, self.engine.outbox()
         request: dict[str, Any] = {"inputs": self._patientFiles(outbox), "seeds": state.seeds()}
-        if "register" in steps_until(until):
+        if "register" in stages_until(until):
             exclude = [entry.id for entry in state.manifest().atlases if entry.id in state.excluded]
             request |= {"library": state.library, "exclude": exclude}
         known = [step for step, status in state.statuses().items() if status == "done"]
         # The engine knows a seed by its position in LPS, which Slicer does not show.
         seeds = {seed_name(at): f"“{label}”" for label, at in state.labelledSeeds()}
         job = self.engine.submit(
-            "Generate" if until == LAST_STEP else STEPS[until].title,
+            "Generate" if until == LAST_STAGE else STAGES[until].title,
             "advance",
             outbox.names | seeds | {"lung_seeds: ": ""},
             until=until,
@@ -89,7 +89,7 @@ class SAPPseudoCTLogic(ScriptedLoadableModuleLogic):
 
     def findings(self) -> list[dict[str, Any]]:
         """Those of the last run: kind, message, and position in LPS or None."""
-        return self.state.facts(LAST_STEP).get("record", {}).get("findings", [])
+        return self.state.facts(LAST_STAGE).get("record", {}).get("findings", [])
 
     def seeds(self) -> Node:
         """The markups node whose points choose the lungs."""

@@ -2,13 +2,13 @@
 
 import slicer
 
-from sapct.pipeline.steps import LAST_STEP
+from sapct.pipeline.graph import LAST_STAGE
 from SAPPseudoCTLib.scene.state import MASKS, State
 from SAPPseudoCTLib.views import RESULT_VIEWS, Pane, faceFront, showStandard
 
 
 def showStep(state: State, step: str) -> None:
-    if step == LAST_STEP:
+    if step == LAST_STAGE:
         showSelection(state) if state.output("pseudo_ct") else showBone(state)
         return
     drafted = step in ("regress", "correct")

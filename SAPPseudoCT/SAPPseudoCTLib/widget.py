@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from sapct.pipeline.steps import LAST_STEP
+from sapct.pipeline.graph import LAST_STAGE
 from sapct.synthesis.methods import METHODS
 from SAPPseudoCTLib.dialogs import quietly
 from SAPPseudoCTLib.logic import SAPPseudoCTLogic
@@ -34,7 +34,7 @@ class SAPPseudoCTWidget(ModuleWidget):
             ui.methodBox.addItem(f"{method.name}: {method.title}", method.name)
         ui.methodBox.connect("activated(int)", lambda row: setattr(self.logic.state, "method", list(METHODS)[row]))
         self.onClick(ui.sampleButton, self.loadSampleData, needsEngine=True)
-        self.onClick(ui.generateButton, lambda: self.run(LAST_STEP), needsEngine=True)
+        self.onClick(ui.generateButton, lambda: self.run(LAST_STAGE), needsEngine=True)
 
     def watched(self) -> list[Node]:
         state = self.logic.state
@@ -64,5 +64,5 @@ class SAPPseudoCTWidget(ModuleWidget):
 
     def _show(self, step: str) -> None:
         showStep(self.logic.state, step)
-        if step == LAST_STEP:
+        if step == LAST_STAGE:
             self.ui.libraryBox.collapsed, self.ui.resultsBox.collapsed = True, False

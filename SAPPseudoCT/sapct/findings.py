@@ -1,4 +1,4 @@
-"""What a user should know about a result before trusting it."""
+"""Findings: what a user should know about a result before trusting it. Every kind is declared here, once."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -8,14 +8,103 @@ Point = tuple[float, float, float]
 
 
 @dataclass(frozen=True)
+class Kind:
+    """One kind of finding: what was `found`, and what was `done` about it."""
+
+    name: str
+    found: str
+    done: str = "Nothing."
+
+
+_GROUPS = {
+    "The patient's images": (
+        Kind("stations-stitched", "A joint between two stations.", "Their gains are matched."),
+        Kind("water-fat-swap", "Water and fat are swapped in whole axial slices.", "They are exchanged."),
+        Kind("truncation", "The field of view cuts the arms or the trunk.", "That tissue is missing from the μ-map."),
+        Kind("body-completed", "`--nac-pet` shows body that the MR does not.", "It is added to the body."),
+        Kind(
+            "metal-void",
+            "A signal void breaks through the skin or the chest wall.",
+            "It stays in the body. Metal's own attenuation is not modelled.",
+        ),
+        Kind(
+            "effusion",
+            "At least 100 ml in or against a lung are dark, but brighter than aerated lung.",
+            "They are left out of the lungs.",
+        ),
+        Kind("one-lung", "Over 85 % of the lung mask is on one side."),
+        Kind("doubtful-seed", "A lung seed's region is under 150 ml.", "It is taken as lung."),
+        Kind("no-skin", "The body fills the whole image."),
+    ),
+    "The pseudo-CT": (
+        Kind("uncovered", "No atlas reaches this part of the body.", "It gets tissue-class values, without bone."),
+        Kind("unlike-atlases", "No atlas resembles this region, as with a tumour or an implant."),
+        Kind("unlike-library", "The whole MR fits the atlases worse than the library's own patients do."),
+        Kind("void", "A dark region where no atlas has gas; it may be metal.", "It keeps the atlases' values."),
+        Kind("lung-lesion", "The PET shows a lesion in the lungs.", "It is set to soft tissue."),
+        Kind("pet-elsewhere", "The PET does not cover the lungs.", "No lesion is looked for."),
+        Kind("no-pet", "`three-class-corrected` was given no PET.", "The result is the plain three-class map."),
+        Kind(
+            "lungs-cut",
+            "The field of view cuts the patient's lungs, or nearly all atlases' lungs.",
+            "`sap` estimates lung density without lung volume.",
+        ),
+        Kind(
+            "atlas-lungs-cut",
+            "The field of view cuts the lungs of some atlases.",
+            "`sap` estimates lung density from the others.",
+        ),
+        Kind("lungs-unmatched", "No atlas has lung where the lung mask is.", "The lungs get a fixed value."),
+        Kind("atlas-dropped", "An atlas could not be registered.", "The others are used."),
+        Kind("target-in-library", "The patient is one of the atlases, which flatters the result."),
+        Kind("not-learned", "One atlas is too few to train `sap-plus` on.", "The result is that atlas's warped CT."),
+    ),
+    "Libraries, studies and tuning": (
+        Kind("pair-left-out", "A pair's CT could not be aligned to its MR.", "The pair is not added."),
+        Kind("failed", "A method has no result for one patient of a study.", "The study goes on without it."),
+        Kind("not-tuned", "No patient has the measure, or every value scores the same.", "The setting is kept."),
+        Kind("sweep-edge", "The best value is at the end of its sweep; a better one may lie beyond."),
+    ),
+    "PET and export": (
+        Kind("suv-assumption", "A DICOM tag is unusual or ambiguous.", "The message says how it was read."),
+        Kind("no-patient", "A CT is exported without a DICOM MR.", "The series has no patient, and its own study."),
+        Kind("gantry", "Interfile needs the scanner's axis.", "The message says where it was put."),
+        Kind("not-covered", "The μ-map misses slices of the PET.", "They hold air, or the template's values."),
+        Kind("cut-off", "The body reaches the side of the PET's grid.", "What lies beyond is lost."),
+        Kind("empty-voi", "A VOI holds no activity that is scored.", "Its row has no values."),
+        Kind("simulated", "The PET bias comes from a simulated reconstruction.", "The message says what is left out."),
+    ),
+}
+KINDS = {kind.name: kind for kinds in _GROUPS.values() for kind in kinds}
+
+
+@dataclass(frozen=True)
 class Finding:
-    """`kind` is a fixed word for programs, `message` a sentence for people."""
+    """`kind` is one of `KINDS`, for programs. `message` is a sentence for people."""
 
     kind: str
     message: str
     position: Point | None = None
 
+    def __post_init__(self) -> None:
+        if self.kind not in KINDS:
+            raise ValueError(f"the finding {self.kind!r} is not declared in sapct.findings")
+
 
 def seed_name(seed: Iterable[float]) -> str:
     """How a message refers to a lung seed."""
     return f"the lung seed at ({', '.join(f'{value:.0f}' for value in seed)}) mm, LPS,"
+
+
+def reference_page() -> str:
+    """The manual's page on findings, in Markdown."""
+    lines = [
+        "# Findings",
+        "",
+        "A finding has a `kind`, a `message` and, if it has a place, a `position` in LPS millimetres. Commands print",
+        "their findings, and reports and JSON records list them. `sapct findings` prints this page.",
+    ]
+    for title, kinds in _GROUPS.items():
+        lines += ["", f"## {title}", "", "| Kind | What was found | What is done |", "|---|---|---|"]
+        lines += [f"| `{kind.name}` | {kind.found} | {kind.done} |" for kind in kinds]
+    return "\n".join(lines) + "\n"

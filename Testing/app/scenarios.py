@@ -10,7 +10,7 @@ import slicer
 from slicer.util import arrayFromSegmentBinaryLabelmap, arrayFromVolume, updateSegmentBinaryLabelmapFromArray
 
 from AtlasBoneCompareLib.scene.study import Study
-from sapct.pipeline.steps import STEPS
+from sapct.pipeline.graph import STAGES
 from SAPPseudoCTLib.scene.segments import SEGMENT, maskOf
 from SAPPseudoCTLib.scene.voxels import Voxels
 
@@ -177,7 +177,7 @@ def closing_the_scene_mid_run_is_safe_and_leaves_no_images(user):
     slicer.mrmlScene.Clear()
     assert not user.engine.busy
     assert not workspace.exists()
-    assert user.stale()[:3] == list(STEPS)[:3]
+    assert user.stale()[:3] == list(STAGES)[:3]
     assert not slicer.util.getNodesByClass("vtkMRMLVolumeNode")
 
 

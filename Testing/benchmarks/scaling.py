@@ -6,7 +6,7 @@ from clock import command
 
 from sapct.library.manifest import Manifest, write_manifest
 from sapct.library.storage import Library
-from sapct.pipeline.learning import corrector_key, kept_corrector
+from sapct.synthesis.methods.sap_plus.model import corrector_key, kept_corrector
 
 TENTH_MM = (4.31, 4.31, 6.46)  # a tenth of the voxels of the whole body's working grid
 

@@ -5,8 +5,8 @@ import json
 from clock import command
 
 from sapct.evaluation.overlap import overlap
-from sapct.files.hashes import file_hash
 from sapct.files.images import read_ct, read_mask
+from sapct.storage.hashes import file_hash
 
 
 def main(work):

@@ -4,14 +4,14 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
-from sapct.files.cases import find_case
+from sapct.files.cases.folders import find_case
 from sapct.library.storage import Library
 from sapct.phantom import make_patient, write_case
 from sapct.pipeline.building import build_library
 from sapct.pipeline.demo import make_demo
-from sapct.pipeline.store import Store
-from sapct.pipeline.study_fold import folds
 from sapct.settings import Settings
+from sapct.storage.stage_cache import StageCache
+from sapct.study.fold import folds
 
 PAPER_MM, ATLASES = (0.85, 0.85, 3.0), 13
 
@@ -29,7 +29,7 @@ class Workload:
     def held_out(self, library):
         """The library's first patient, against the others."""
         entries = library.entries()
-        return folds(library, entries, [entries[0].id], Settings(), Store(self.folder / "stages"))[0]
+        return folds(library, entries, [entries[0].id], Settings(), StageCache(self.folder / "stages"))[0]
 
     def demo(self):
         make_demo(self.folder / "demo")

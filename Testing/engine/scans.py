@@ -7,11 +7,12 @@ from scipy import ndimage
 
 from sapct.image import Image
 from sapct.library.storage import Library
+from sapct.pipeline.patient import Patient
 from sapct.pipeline.prediction import Prediction
-from sapct.pipeline.stages import Stages
-from sapct.pipeline.store import Store
-from sapct.pipeline.target import Patient, Target
+from sapct.pipeline.runner import StageRunner
+from sapct.pipeline.target import Target
 from sapct.settings import Settings
+from sapct.storage.stage_cache import StageCache
 from sapct.synthesis.methods import DEFAULT_METHOD, method_named
 
 # Bias correction is most of a small target's time, and the masks do not need it.
@@ -19,7 +20,7 @@ QUICK = Settings().changed({"preprocess.n4_iterations": 0, "preprocess.diffusion
 
 
 def target(mr, settings=QUICK, **others):
-    return Target(Patient(mr, **others), settings, Stages())
+    return Target(Patient(mr, **others), settings, StageRunner())
 
 
 def kinds(one):
@@ -85,7 +86,7 @@ def uncorrected_pet(phantom):
 
 def predicted(one, library, count=2):
     """The default method's pseudo-CT on the working grid, from the library's first atlases, and its findings."""
-    atlases, stages = Library(library), Stages(Store(library.with_name("stages")))
+    atlases, stages = Library(library), StageRunner(StageCache(library.with_name("stages")))
     estimate = Prediction(one.scan, atlases, atlases.entries()[:count], one.settings, stages).estimate(
         method_named(DEFAULT_METHOD)
     )

@@ -3,7 +3,8 @@ import unicodedata
 import pytest
 
 from sapct.errors import InputError
-from sapct.files.cases import CaseFiles, find_cases
+from sapct.files.cases.case import CaseFiles
+from sapct.files.cases.folders import find_cases
 
 CLEAN = "id,mr,ct,water\n007,a/mr.nii,a/ct.nii,a/w.nii\nZoë,Zoë b/mr.nii,Zoë b/ct.nii,\n"
 

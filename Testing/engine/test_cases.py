@@ -3,7 +3,8 @@ from pathlib import Path
 import pytest
 
 from sapct.errors import InputError
-from sapct.files.cases import CaseFiles, find_case, find_cases
+from sapct.files.cases.case import CaseFiles
+from sapct.files.cases.folders import find_case, find_cases
 
 
 def touch(root, *names):

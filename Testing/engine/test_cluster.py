@@ -8,7 +8,7 @@ import pytest
 from chest_library import chest_library
 
 from sapct.cli import main
-from sapct.pipeline.study import compare
+from sapct.study.comparison import compare
 
 REQUEST = {"methods": ["gla", "smv"]}
 

@@ -7,12 +7,12 @@ from scipy.spatial.transform import Rotation
 
 from sapct.cli import main
 from sapct.errors import InputError
+from sapct.export.commands import export_ct, export_mumap
 from sapct.export.series import dataset
 from sapct.files.images import read_image
 from sapct.files.mumap import read_mumap
 from sapct.image import Grid, Image
-from sapct.numerics.averaging import averaged
-from sapct.pipeline.export import export_ct, export_mumap
+from sapct.numerics.resampling import averaged
 
 CENTRE = np.array([21.0, -34.0, 250.0])
 MARKERS = CENTRE + np.diag([30.0, 22.0, 16.0])

@@ -13,9 +13,9 @@ import time
 import pytest
 
 from sapct.cli import main
-from sapct.files.hashes import file_hash
-from sapct.files.locks import writing_to
 from sapct.library.storage import Library
+from sapct.storage.hashes import file_hash
+from sapct.storage.locks import writing_to
 
 resource = pytest.importorskip("resource")
 pytestmark = pytest.mark.filterwarnings("ignore:.*use of fork")

@@ -12,14 +12,14 @@ from scipy.special import log_softmax
 from sapct.image import Grid, Image
 from sapct.library.storage import Library
 from sapct.pipeline.prediction import Prediction
-from sapct.pipeline.stages import Stages
+from sapct.pipeline.runner import StageRunner
 from sapct.preprocess.scan import Scan
 from sapct.settings import Settings
-from sapct.synthesis.learning import distribution, network
-from sapct.synthesis.learning.features import IN_PHASE, UNIT, Features, Layout
-from sapct.synthesis.learning.fusion import fuse
-from sapct.synthesis.learning.lung_density import inflated, volume_line
 from sapct.synthesis.methods import METHODS
+from sapct.synthesis.methods.sap_plus import distribution, network
+from sapct.synthesis.methods.sap_plus.features import IN_PHASE, UNIT, Layout, VoxelFeatures
+from sapct.synthesis.methods.sap_plus.fusion import fuse
+from sapct.synthesis.methods.sap_plus.lung_density import inflated, volume_line
 from sapct.synthesis.warped import WarpedAtlas
 
 GRID = Grid.centred((17, 17, 15), (2, 2, 3), (0, 0, 0))
@@ -57,7 +57,7 @@ def test_fusion_weighs_each_atlas_by_its_inverse_squared_misfit():
 def test_a_mirrored_patient_has_the_same_features_in_a_mirrored_order():
     def middle(turn):
         scan, _, fused = fused_scene(turn)
-        features = Features(scan, 1000, fused, GRID.voxel_mm, layout, IN_PHASE)
+        features = VoxelFeatures(scan, 1000, fused, GRID.voxel_mm, layout, IN_PHASE)
         return scan, features.at(np.array([np.ravel_multi_index((7, 8, 8), GRID.shape)]), np.int16)[0]
 
     layout = Layout(IN_PHASE)
@@ -121,7 +121,7 @@ def test_lung_volume_sets_the_density_only_where_the_library_shows_that_it_does(
 
 def prediction(library, mr, **others):
     atlases = Library(library)
-    return Prediction(target(mr, Settings(), **others).scan, atlases, atlases.entries(), Settings(), Stages())
+    return Prediction(target(mr, Settings(), **others).scan, atlases, atlases.entries(), Settings(), StageRunner())
 
 
 @pytest.fixture(scope="module")

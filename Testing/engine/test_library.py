@@ -10,15 +10,15 @@ from scans import dice
 
 from sapct.cli import main
 from sapct.errors import InputError
-from sapct.files.cases import find_case, find_cases
-from sapct.files.hashes import file_hash
+from sapct.files.cases.folders import find_case, find_cases
 from sapct.library.storage import Library
 from sapct.phantom import make_patient
 from sapct.pipeline.building import add_atlases, build_library, remove_atlases
-from sapct.pipeline.learning import kept_corrector
 from sapct.pipeline.patient import Patient
 from sapct.pipeline.run import run
 from sapct.settings.text import read_settings
+from sapct.storage.hashes import file_hash
+from sapct.synthesis.methods.sap_plus.model import kept_corrector
 
 
 @pytest.fixture

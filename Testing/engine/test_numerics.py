@@ -6,8 +6,9 @@ from scipy import ndimage
 
 from sapct.image import Grid, Image
 from sapct.numerics.bell import bell
-from sapct.numerics.filters import blur, box_mean, regrid
+from sapct.numerics.filters import blur, box_mean
 from sapct.numerics.masks import dilate, erode, regions
+from sapct.numerics.resampling import regrid
 
 VALUES = np.random.default_rng(0).normal(size=(9, 14, 19)).astype("f4")
 VOXEL = np.array([3.0, 2.0, 1.5])
@@ -28,7 +29,7 @@ def test_a_box_mean_counts_cut_voxels_by_their_share():
 def test_regridding_is_itks_linear_interpolation():
     image = Image(VALUES, Grid((19, 14, 9), (1.5, 2, 3), (10, -20, 300)))
     grid = Grid.centred((20, 11, 15), (1.1, 2.2, 1.3), image.grid.centre)
-    np.testing.assert_allclose(regrid(image, grid).array, image.resampled(grid).array, atol=1e-5)
+    np.testing.assert_allclose(regrid(image, grid, 0).array, image.resampled(grid).array, atol=1e-5)
 
 
 @pytest.mark.parametrize("radius", [0, 2, 4.6, 7])

@@ -13,8 +13,8 @@ from sapct.errors import InputError
 from sapct.files.images import read_image
 from sapct.files.vois import read_vois
 from sapct.image import Grid, Image
-from sapct.pipeline.pet_bias import measure_pet_bias, simulate_pet_bias
-from sapct.pipeline.pet_bias_files import pool_pet_bias
+from sapct.pet.bias.commands import measure_pet_bias, simulate_pet_bias
+from sapct.pet.bias.folder import pool_pet_bias
 
 GRID = Grid((40, 36, 6), (4.0, 4.0, 5.0), (10.0, -20.0, 30.0))
 BODY, FAT, LUNG, BONE = np.s_[:, 4:28, 4:36], np.s_[:, 4:8, 4:36], np.s_[:, 12:20, 8:14], np.s_[:, 12:20, 24:32]

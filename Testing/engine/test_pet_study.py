@@ -2,10 +2,10 @@ import pytest
 from pet_support import saved
 
 from sapct.library.storage import Library
-from sapct.pipeline.pet_bias import simulate_pet_bias
-from sapct.pipeline.study import compare
-from sapct.pipeline.study_scores import Reference
+from sapct.pet.bias.commands import simulate_pet_bias
 from sapct.settings import Settings
+from sapct.study.comparison import compare
+from sapct.study.scores import Reference
 from sapct.synthesis.inputs import Estimate
 
 

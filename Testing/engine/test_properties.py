@@ -13,9 +13,9 @@ from sapct.evaluation.scores import evaluate
 from sapct.files.formats import WRITABLE
 from sapct.files.images import read_image, write_image
 from sapct.image import AIR_HU, Grid, Image
-from sapct.numerics.filters import antialias_mm
+from sapct.numerics.resampling import antialias_mm, onto
 from sapct.pipeline.patient import Patient
-from sapct.preprocess.grid import onto, working_grid
+from sapct.preprocess.grid import working_grid
 from sapct.settings import Settings
 
 DEFAULTS = Settings()

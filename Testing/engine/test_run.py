@@ -12,10 +12,10 @@ import SimpleITK as sitk
 
 import sapct
 from sapct.cli import main
-from sapct.files.hashes import file_hash
-from sapct.files.stage_folder import GB, set_limit, stored
-from sapct.pipeline.store import Store
 from sapct.settings.text import reference_page
+from sapct.storage.hashes import file_hash
+from sapct.storage.stage_cache import StageCache
+from sapct.storage.stage_folder import GB, set_limit, stored
 
 IMAGES = {"pseudo_ct", "mumap", "bone", "body", "lungs", "asm", "uncertainty"}
 
@@ -99,7 +99,7 @@ def test_bad_input_gives_one_line_and_leaves_nothing(words, tmp_path, capsys, fl
 
 def test_the_store_drops_the_least_recently_used_at_its_limit(tmp_path):
     set_limit(tmp_path, 3.5e5 / GB)
-    store = Store(tmp_path)
+    store = StageCache(tmp_path)
 
     def is_stored(key):
         for one in stored(tmp_path):
@@ -111,7 +111,7 @@ def test_the_store_drops_the_least_recently_used_at_its_limit(tmp_path):
 
 
 def test_clearing_deletes_stages_and_nothing_else(tmp_path, capsys):
-    Store(tmp_path / "stages").result("body", 1, lambda: np.zeros(3))
+    StageCache(tmp_path / "stages").result("body", 1, lambda: np.zeros(3))
     (tmp_path / "stages" / "my-data.npz").write_text("mine")
     assert main(["stages", str(tmp_path), "--clear"]) == 0
     assert [path.name for path in (tmp_path / "stages").iterdir()] == ["my-data.npz"]

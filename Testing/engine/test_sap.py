@@ -13,14 +13,14 @@ from sklearn.gaussian_process.kernels import RBF
 from sapct.image import Grid, Image
 from sapct.library.storage import Library
 from sapct.pipeline.prediction import Prediction
-from sapct.pipeline.stages import Stages
+from sapct.pipeline.runner import StageRunner
 from sapct.preprocess.scan import Scan
 from sapct.registration.similarity import LocalCorrelation
 from sapct.settings import Settings
 from sapct.settings.sections import Clustering, Corrections, Selection
 from sapct.synthesis.clustering import cluster, k_means
 from sapct.synthesis.corrections import correct, lung_lesions
-from sapct.synthesis.gaussian_process import Features, Training, candidates, draw_samples, regress
+from sapct.synthesis.gaussian_process import KernelFeatures, Training, candidates, draw_samples, regress
 from sapct.synthesis.inputs import Estimate, Inputs
 from sapct.synthesis.methods import METHODS
 from sapct.synthesis.selection import select_atlases
@@ -80,7 +80,7 @@ def test_the_regression_is_scikit_learns_on_the_same_samples(position, volumes):
     rng, count = np.random.default_rng(0), len(volumes)
     levels, own = np.stack([texture(n) / 4 for n in range(count)]), texture(9) / 4
     training = Training(levels[:, None], levels + texture(5) / 10 - 350, rng.random(levels.shape) < 0.8)
-    features = Features.of([(0, 0, 0, 0)], [1 / 60], GRID.voxel_mm * position, volumes)
+    features = KernelFeatures.of([(0, 0, 0, 0)], [1 / 60], GRID.voxel_mm * position, volumes)
     places, wanted = candidates(GRID.voxel_mm, 1, count, 8.0 * (count > 1)), rng.random(GRID.shape) < 0.001
     found = regress(own[None], 80 * wanted, training, features, places, 1, 0.5)
     assert wanted.sum() > 10
@@ -97,7 +97,7 @@ def test_the_regression_is_scikit_learns_on_the_same_samples(position, volumes):
 @pytest.fixture(scope="module")
 def inputs(phantom, library):
     scan, atlases = target(chest(phantom.mr, phantom)).scan, Library(library)
-    return Prediction(scan, atlases, atlases.entries(), Settings(), Stages()).inputs(METHODS["sap"])
+    return Prediction(scan, atlases, atlases.entries(), Settings(), StageRunner()).inputs(METHODS["sap"])
 
 
 def test_sap_finds_the_bone_and_the_density_of_the_lungs(inputs, phantom):

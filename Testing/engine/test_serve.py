@@ -9,7 +9,7 @@ import pytest
 from sapct.cli import main
 from sapct.files.images import read_image, read_mask, write_image
 from sapct.library.manifest import read_manifest
-from sapct.pipeline.steps import STEPS
+from sapct.pipeline.graph import STAGES
 
 
 @pytest.fixture
@@ -33,7 +33,7 @@ def advance(cases, until, **more):
 def test_stepping_through_the_stages_gives_the_command_lines_result(ask, cases, library, tmp_path):
     request = advance(cases, "mumap", library=library, exclude=["phantom-1", "phantom-2"])
     *steps, end = ask(request)
-    assert ([step["step"] for step in steps], end) == (list(STEPS), {"event": "end"})
+    assert ([step["step"] for step in steps], end) == (list(STAGES), {"event": "end"})
     assert steps[-1]["atlases"] == ["phantom-3", "phantom-4"]
     result, ct = steps[-1]["images"]["pseudo_ct"], cases / "phantom-1" / "ct.nii.gz"
     score = {"do": "score", "inputs": request["inputs"], "settings": {}, "ct": ct, "pseudo_ct": result}

@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 from pet_support import ball, call, needs, saved, write_dicom
 
+from sapct.export.commands import export_mumap
 from sapct.export.interfile import gantry_grid, write_interfile
 from sapct.image import Grid
 from sapct.pet.projector import bin_count, system_matrix
-from sapct.pipeline.export import export_mumap
 
 PROGRAM = "calculate_attenuation_coefficients"
 pytestmark = needs(PROGRAM)

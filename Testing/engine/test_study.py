@@ -18,16 +18,16 @@ from sapct.cli import main
 from sapct.errors import InputError
 from sapct.evaluation.scores import evaluate
 from sapct.evaluation.tissues import ct_lungs
-from sapct.files.hashes import digest
 from sapct.files.images import read_image, read_mask, write_image
 from sapct.library.manifest import ATLASES
 from sapct.library.storage import Library
-from sapct.pipeline.store import Store
-from sapct.pipeline.study import compare
-from sapct.pipeline.study_curve import atlas_counts
-from sapct.pipeline.study_scores import Reference
-from sapct.report.study_csv import as_text
+from sapct.report.study.csv_files import as_text
 from sapct.settings import Settings
+from sapct.storage.hashes import digest
+from sapct.storage.stage_cache import StageCache
+from sapct.study.comparison import compare
+from sapct.study.curve import atlas_counts
+from sapct.study.scores import Reference
 from sapct.synthesis.methods import METHODS
 from sapct.synthesis.warped import WarpedAtlas
 
@@ -42,7 +42,7 @@ def chests(library):
 @pytest.fixture(scope="module")
 def study(chests, tmp_path_factory):
     """Its folder, its record, its progress, and how often each registration was computed."""
-    out, made, told, result = tmp_path_factory.mktemp("study"), Counter(), [], Store.result
+    out, made, told, result = tmp_path_factory.mktemp("study"), Counter(), [], StageCache.result
 
     def counted(store, name, key, compute):
         value, reused = result(store, name, key, compute)
@@ -50,7 +50,7 @@ def study(chests, tmp_path_factory):
         return value, reused
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(Store, "result", counted)
+        patch.setattr(StageCache, "result", counted)
         record = compare(chests, out, methods=[*CHEAP, "saa"], progress=lambda *step: told.append(step))
     return SimpleNamespace(out=out, stages=out / "stages", record=record, registrations=+made, progress=told)
 

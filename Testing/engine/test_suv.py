@@ -8,11 +8,11 @@ from scipy.integrate import quad
 
 from sapct.cli import main
 from sapct.errors import InputError
+from sapct.export.commands import export_suv
 from sapct.export.series import dataset
 from sapct.files.images import read_image, read_suv
 from sapct.image import Grid, Image
-from sapct.pipeline.export import export_suv
-from sapct.pipeline.target import Patient
+from sapct.pipeline.patient import Patient
 
 SUV = np.array([[0.2, 1], [4, 0]]) * np.ones((3, 1, 1))
 GRID = Grid((2, 2, 3), (4, 4, 3))

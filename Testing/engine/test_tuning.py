@@ -8,12 +8,12 @@ from sapct.cli import main
 from sapct.files.images import write_image
 from sapct.library.manifest import ATLASES
 from sapct.library.storage import Library
-from sapct.pipeline.study import compare
-from sapct.pipeline.tuning import tune
-from sapct.pipeline.tuning_search import choice
-from sapct.pipeline.tuning_sweeps import SWEEPS
 from sapct.settings import Settings
 from sapct.settings.text import read_settings
+from sapct.study.comparison import compare
+from sapct.study.tuning.command import tune
+from sapct.study.tuning.search import choice
+from sapct.study.tuning.sweeps import SWEEPS
 from sapct.synthesis.methods import METHODS
 
 WINDOW, LUNG_LEVEL = "selection.window_mm", "regression.lung_level_sigma"

@@ -5,7 +5,7 @@ import pytest
 import slicer
 from nodes import add_volume, affine, ball, blob, put_under, reloaded
 
-from sapct.pipeline.steps import STEPS
+from sapct.pipeline.graph import STAGES
 from sapct.settings import Settings
 from sapct.synthesis.methods import METHODS
 from SAPPseudoCTLib.scene.results import ensureSeeds, takeStep
@@ -35,13 +35,13 @@ def take(state, tmp_path):
 def finished(state, take):
     state.method = "sap"
     last = {"pseudo_ct": "image", "mumap": "image", "uncertainty": "image", "bone": "mask", "asm": "mask"}
-    for step in STEPS:
+    for step in STAGES:
         take(step, **{"body": {"body": "mask"}, "lungs": {"lungs": "mask"}, "mumap": last}.get(step, {}))
     return state
 
 
 def stale(state):
-    return [step for step, status in state.statuses().items() if step in STEPS and status != "done"]
+    return [step for step, status in state.statuses().items() if step in STAGES and status != "done"]
 
 
 def erase_a_slice(node):
@@ -67,7 +67,7 @@ def test_results_are_proper_nodes_in_one_folder(finished):
         ({"corrections.lesion_suv": 3}, ["correct", "mumap"]),
         ({"selection.window_mm": 77}, ["select", "regress", "correct", "mumap"]),
         ({"lungs.neck_mm": 7}, ["lungs", "select", "regress", "correct", "mumap"]),
-        ({"preprocess.spacing_mm": 7}, list(STEPS)),
+        ({"preprocess.spacing_mm": 7}, list(STAGES)),
         ({"hofmann.patch_mm": 7, "simulation.iterations": 7}, []),
     ],
 )
@@ -80,14 +80,14 @@ def test_a_setting_makes_stale_only_what_follows_it(finished, change, expected):
 
 def test_every_setting_of_a_method_is_offered_at_exactly_one_step():
     for method in METHODS.values():
-        shown = [name for step in STEPS.values() for name in step.shown_sections(method)]
+        shown = [name for step in STAGES.values() for name in step.shown_sections(method)]
         assert len(shown) == len(set(shown))
         assert set(method.sections) <= set(shown) <= set(Settings().sections())
 
 
 def test_moving_the_mr_makes_everything_stale(finished):
     put_under(finished.input("mr"), affine(shift=(0, 0, 1)))
-    assert stale(finished) == list(STEPS)
+    assert stale(finished) == list(STAGES)
 
 
 def test_placed_seeds_are_given_in_the_worlds_lps(finished):
@@ -114,7 +114,7 @@ def test_another_mr_inherits_nothing_and_overwrites_nothing(finished, take):
     ensureSeeds(finished).AddControlPoint(1, 2, 3)
     earlier = finished.output("pseudo_ct")
     finished.setInput("mr", add_volume(finished.scene, blob(), "Next"))
-    assert (finished.seeds(), finished.correction("body"), stale(finished)) == ([], "", list(STEPS))
+    assert (finished.seeds(), finished.correction("body"), stale(finished)) == ([], "", list(STAGES))
     take("mumap", pseudo_ct="small", bone="small")
     assert finished.output("pseudo_ct") != earlier
     assert np.array_equal(slicer.util.arrayFromVolume(earlier), blob().array)
@@ -130,7 +130,7 @@ def test_a_saved_scene_restores_settings_corrections_and_states(finished, take, 
     ensureSeeds(finished).AddControlPoint(1.005, 2, 3)
     erase_a_slice(finished.output("body"))
     finished.library, finished.excluded = tmp_path / "a & b", ATLASES
-    for step in STEPS:
+    for step in STAGES:
         take(step)
     finished.change({"corrections.lesion_suv": 3})
     scene, _logics = reloaded(finished.scene, tmp_path)

@@ -15,7 +15,7 @@ from AtlasBoneCompareLib.scene.state import State
 from AtlasBoneCompareLib.scene.study import Study
 from AtlasBoneCompareLib.scene.tables import chartByAtlases, chartByMethod, metricsTable
 from sapct.errors import InputError
-from sapct.report.study_tables import TABLES
+from sapct.report.study.tables import TABLES
 from SAPPseudoCTLib.scene.voxels import Voxels
 
 

@@ -9,7 +9,7 @@ from AtlasBoneCompareLib.scene.study import REPORT, Study
 from AtlasBoneCompareLib.scene.tables import CURVE_MEASURES, chartByAtlases, chartByMethod
 from AtlasBoneCompareLib.showing import showCase, showChart
 from sapct.errors import InputError
-from sapct.report.study_tables import TABLES, Column, Table
+from sapct.report.study.tables import TABLES, Column, Table
 from SAPPseudoCTLib.dialogs import askFolder, fixHeight, loadPanel, openInBrowser, quietly, rowHeight
 from SAPPseudoCTLib.moduleWidget import ModuleWidget
 

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from sapct.errors import InputError
-from sapct.files.atomic import replacing
-from sapct.report.study_csv import CSV_FILES, write_rows
+from sapct.report.study.csv_files import CSV_FILES, write_rows
+from sapct.storage.atomic import replacing
 
 RECORD, REPORT, REVIEW, REVIEW_CSV = "study.json", "report.html", "review.json", "review.csv"
 VERDICTS = ("", "accepted", "rejected")

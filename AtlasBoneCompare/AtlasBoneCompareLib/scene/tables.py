@@ -7,7 +7,8 @@ import slicer
 import vtk
 
 from AtlasBoneCompareLib.scene.state import State
-from sapct.report.study_tables import Column, Table, flattened
+from sapct.evaluation.study_measures import flattened
+from sapct.report.study.tables import Column, Table
 from SAPPseudoCTLib.scene.display import distinctColour
 from SAPPseudoCTLib.scene.voxels import Node
 

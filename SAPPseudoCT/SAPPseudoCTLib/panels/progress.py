@@ -2,12 +2,12 @@
 
 import qt
 
-from sapct.pipeline.steps import STEPS
+from sapct.pipeline.graph import STAGES
 from SAPPseudoCTLib.dialogs import UI, loadPanel
 from SAPPseudoCTLib.engine import Engine
 from SAPPseudoCTLib.job import Job
 
-_TITLES = {name: step.title for name, step in STEPS.items()} | {
+_TITLES = {name: step.title for name, step in STAGES.items()} | {
     "phantoms": "Simulate patients",
     "check": "Read the pairs",
     "align": "Align CT to MR",

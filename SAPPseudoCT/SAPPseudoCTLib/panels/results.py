@@ -2,7 +2,7 @@
 
 import qt
 
-from sapct.pipeline.steps import LAST_STEP
+from sapct.pipeline.graph import LAST_STAGE
 from SAPPseudoCTLib import showing
 from SAPPseudoCTLib.dialogs import UI, fixHeight, loadPanel, openInBrowser, rowHeight
 from SAPPseudoCTLib.moduleWidget import ModuleWidget
@@ -40,11 +40,11 @@ class ResultsPanel:
 
     def _summary(self) -> str:
         state = self._module.logic.state
-        statuses, record = state.statuses(), state.facts(LAST_STEP).get("record")
-        if not record or statuses[LAST_STEP] == "not run":
+        statuses, record = state.statuses(), state.facts(LAST_STAGE).get("record")
+        if not record or statuses[LAST_STAGE] == "not run":
             return "There is no result yet."
         lines = [f"Made by {record['method']}."]
-        if statuses[LAST_STEP] == "stale":
+        if statuses[LAST_STAGE] == "stale":
             lines.append("Stale: an input, a mask or a setting has changed since. Press Generate.")
         if statuses[SCORE] == "done" and (scores := state.facts(SCORE).get("scores")):
             dice, error = scores["bone"]["dice"], scores["body"]["mae_hu"]

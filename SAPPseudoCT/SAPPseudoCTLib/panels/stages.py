@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import qt
 
-from sapct.pipeline.steps import STEPS, Step
+from sapct.pipeline.graph import STAGES, Stage
 from SAPPseudoCTLib.moduleWidget import ModuleWidget
 from SAPPseudoCTLib.panels.masks import MaskPanel
 from SAPPseudoCTLib.panels.settingsForm import SettingsForm
@@ -13,10 +13,10 @@ from SAPPseudoCTLib.scene.state import MASKS, Status
 _COLOURS = {"done": "#2b8a3e", "stale": "#d9480f"}
 
 
-class StagesPanel:
+class StageRunnerPanel:
     def __init__(self, parent: qt.QWidget, module: ModuleWidget, run: Callable[[str], object]) -> None:
         self._module = module
-        self.rows = {name: _Row(parent, module, step, run) for name, step in STEPS.items()}
+        self.rows = {name: _Row(parent, module, step, run) for name, step in STAGES.items()}
 
     def refresh(self) -> None:
         statuses = self._module.logic.state.statuses()
@@ -25,7 +25,7 @@ class StagesPanel:
 
 
 class _Row:
-    def __init__(self, parent: qt.QWidget, module: ModuleWidget, step: Step, run: Callable[[str], object]) -> None:
+    def __init__(self, parent: qt.QWidget, module: ModuleWidget, step: Stage, run: Callable[[str], object]) -> None:
         self._module, self._step = module, step
         self.opener, self.status, self.runButton = qt.QToolButton(), qt.QLabel(), qt.QPushButton("Run")
         self.opener.text, self.opener.toolTip = step.title, "Show this stage's settings."

@@ -5,7 +5,7 @@ from pathlib import Path
 import slicer
 
 from sapct.errors import InputError
-from sapct.files.atomic import replacing
+from sapct.storage.atomic import replacing
 from SAPPseudoCTLib.scene.stamps import stampOf, voxelsOf
 from SAPPseudoCTLib.scene.voxels import Node, toWorld
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import slicer
 
-from sapct.pipeline.steps import LAST_STEP
+from sapct.pipeline.graph import LAST_STAGE
 from SAPPseudoCTLib.scene.display import LOOKS, Look, addLegend, nameLabels, putVolume
 from SAPPseudoCTLib.scene.segments import setMask
 from SAPPseudoCTLib.scene.stamps import stampOf
@@ -33,7 +33,7 @@ def takeStep(state: State, event: Mapping[str, Any], signature: str) -> None:
                 putVolume(state, role, Voxels.read(path), LOOKS.get(role, Look(role)))
             elif role not in MASKS or not state.correction(role):
                 _putMask(state, role, Voxels.read(path))
-        if step == LAST_STEP:
+        if step == LAST_STAGE:
             # What another method or another run left behind must not pass for this one's.
             for role in set(_OF_ONE_RUN) - set(images):
                 state.removeOutput(role)

@@ -8,7 +8,7 @@ import slicer
 
 from sapct.errors import InputError
 from sapct.library.manifest import Entry
-from sapct.pipeline.steps import LAST_STEP, STEPS
+from sapct.pipeline.graph import LAST_STAGE, STAGES
 from sapct.synthesis.methods import DEFAULT_METHOD, Method, method_named
 from SAPPseudoCTLib.scene.parameters import Parameters
 from SAPPseudoCTLib.scene.stamps import stampOf
@@ -18,7 +18,7 @@ INPUTS = ("mr", "water", "fat", "out_phase", "pet", "nac_pet", "ct")
 MASKS = {"body": "body_mask", "lungs": "lung_mask"}
 """The steps whose mask can be corrected, and what the engine calls a corrected one."""
 SCORE = "score"
-_PROOF = {"body": "body", "lungs": "lungs", LAST_STEP: "bone", SCORE: "difference"}
+_PROOF = {"body": "body", "lungs": "lungs", LAST_STAGE: "bone", SCORE: "difference"}
 
 Status = Literal["not run", "stale", "done"]
 
@@ -94,7 +94,7 @@ class State(Parameters):
         except InputError:
             atlases = []
         more = {"lungs": coarse(self.seeds()), "register": (atlases, method.registers), "regress": method.name}
-        for name, step in STEPS.items():
+        for name, step in STAGES.items():
             own = [settings[section] for section in step.used_sections(method)], more.get(name)
             signatures[name] = _hash(
                 [signatures[earlier] for earlier in step.after],

@@ -16,7 +16,7 @@ from sapct.version import __version__
 
 COMMANDS = (
     *("demo", "library", "run", "evaluate", "compare", "tune"),
-    *("mumap", "suv", "export", "pet-bias", "settings", "stages", "serve"),
+    *("mumap", "suv", "export", "pet-bias", "settings", "findings", "stages", "serve"),
 )
 BAD_INPUT, INTERRUPTED = 2, 130
 

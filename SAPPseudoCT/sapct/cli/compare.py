@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from sapct.cli.options import add_progress, add_results, add_settings
-from sapct.pipeline.tuning_sweeps import SWEEPS
+from sapct.study.tuning.sweeps import SWEEPS
 from sapct.synthesis.methods import METHODS
 
 
@@ -46,7 +46,7 @@ def add_sweeps(parser: argparse.ArgumentParser, flag: str, purpose: str) -> None
 
 def main(args: argparse.Namespace) -> None:
     from sapct.pipeline.run import REPORT
-    from sapct.pipeline.study import RECORD, compare
+    from sapct.study.comparison import RECORD, compare
 
     study = compare(
         args.library,

@@ -13,10 +13,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> None:
-    from sapct.files.cases import find_case
+    from sapct.files.cases.folders import find_case
     from sapct.pipeline.demo import make_demo
+    from sapct.pipeline.patient import Patient
     from sapct.pipeline.run import run
-    from sapct.pipeline.target import Patient
 
     make_demo(args.out, args.console.progress)
     case = find_case(args.out / "patient")

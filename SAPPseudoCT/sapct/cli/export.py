@@ -36,7 +36,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> None:
-    from sapct.pipeline.export import export_ct, export_mumap
+    from sapct.export.commands import export_ct, export_mumap
 
     if args.kind == "ct":
         findings = export_ct(args.pseudo_ct, args.out, mr=args.mr)

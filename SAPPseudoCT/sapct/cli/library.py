@@ -7,7 +7,8 @@ from pathlib import Path
 
 from sapct.cli.options import add_progress, add_settings
 from sapct.errors import InputError
-from sapct.files.cases import CaseFiles, find_cases
+from sapct.files.cases.case import CaseFiles
+from sapct.files.cases.folders import find_cases
 from sapct.library.manifest import ATLASES, OPTIONAL_IMAGES, OVERLAY, Manifest, read_manifest
 
 

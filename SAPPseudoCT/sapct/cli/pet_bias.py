@@ -37,8 +37,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(args: argparse.Namespace) -> None:
     from sapct.cli.run import announce
-    from sapct.pipeline.pet_bias import measure_pet_bias, simulate_pet_bias
-    from sapct.pipeline.pet_bias_files import pool_pet_bias
+    from sapct.pet.bias.commands import measure_pet_bias, simulate_pet_bias
+    from sapct.pet.bias.folder import pool_pet_bias
 
     if args.mode == "pool":
         record = pool_pet_bias(args.results, args.out, overwrite=args.overwrite)

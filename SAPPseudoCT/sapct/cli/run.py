@@ -39,8 +39,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> None:
+    from sapct.pipeline.patient import Patient
     from sapct.pipeline.run import run
-    from sapct.pipeline.target import Patient
 
     record = run(
         Patient.read(**{role: getattr(args, role) for role in _CHANNELS | _OPTIONAL_INPUTS}),

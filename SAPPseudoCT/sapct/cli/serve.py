@@ -1,7 +1,7 @@
 """Answer requests from 3D Slicer, one JSON object a line on standard input.
 
 {"do": "command", "arguments": [...]} is any sapct command that takes --progress. Any other "do" names a method of
-sapct.pipeline.session.Session, and the rest are its arguments. The answer is JSON lines that end with {"event": "end"}.
+sapct.worker.session.Session, and the rest are its arguments. The answer is JSON lines that end with {"event": "end"}.
 """
 
 import argparse
@@ -22,7 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(args: argparse.Namespace) -> None:
     from sapct import cli
-    from sapct.pipeline.session import Session
+    from sapct.worker.session import Session
 
     session = Session(args.folder, args.console.progress, lambda step, **facts: _emit("step", step=step, **facts))
     for line in sys.stdin:

@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from sapct.errors import InputError
-from sapct.files.stage_folder import DEFAULT_LIMIT_GB, GB, limit_bytes, set_limit, stored, trim
+from sapct.storage.stage_folder import DEFAULT_LIMIT_GB, GB, limit_bytes, set_limit, stored, trim
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

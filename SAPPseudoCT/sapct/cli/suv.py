@@ -17,7 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> None:
-    from sapct.pipeline.export import export_suv
+    from sapct.export.commands import export_suv
 
     announce_export(export_suv(args.pet, args.out, overwrite=args.overwrite), args)
 

@@ -24,7 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> None:
-    from sapct.pipeline.tuning import report_path, tune
+    from sapct.study.tuning.command import report_path, tune
 
     record = tune(
         args.library,

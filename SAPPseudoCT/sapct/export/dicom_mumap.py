@@ -11,8 +11,8 @@ from pydicom.uid import ExplicitVRLittleEndian
 
 from sapct.errors import InputError
 from sapct.export.series import derived_series
-from sapct.files.dicom import volume_of
-from sapct.files.dicom_series import Stack
+from sapct.files.dicom.series import Stack
+from sapct.files.dicom.volume import volume_of
 from sapct.files.mumap import VENDOR_SCALE, mu_scale
 from sapct.image import Array, Image
 

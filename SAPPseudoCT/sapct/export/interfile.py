@@ -9,9 +9,9 @@ from pathlib import Path
 import numpy as np
 
 from sapct.errors import InputError
-from sapct.files.atomic import replacing
 from sapct.image import Grid, Image
 from sapct.preprocess.grid import working_grid
+from sapct.storage.atomic import replacing
 
 # The senses of STIR's x, y and z along the patient's left, posterior and superior.
 _SENSES = {"HFS": (1, 1, -1), "HFP": (-1, -1, -1), "FFS": (-1, 1, 1), "FFP": (1, -1, 1)}

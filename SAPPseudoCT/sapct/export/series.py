@@ -9,7 +9,7 @@ from pydicom import Dataset
 from pydicom.uid import generate_uid
 
 from sapct.errors import InputError
-from sapct.files.atomic import replacing
+from sapct.storage.atomic import replacing
 from sapct.version import __version__
 
 _NUMBER_OFFSET = 9000  # clear of the numbers that scanners give

@@ -12,7 +12,6 @@ import SimpleITK as sitk
 from isal import igzip, isal_zlib
 
 from sapct.errors import InputError
-from sapct.files.atomic import replacing
 from sapct.files.formats import IMAGE_IO, WRITABLE, image_extension
 from sapct.files.itk_io import quietly, read_header, volume_grid
 from sapct.files.nifti import read_nifti
@@ -20,6 +19,7 @@ from sapct.files.plausibility import LOWEST_HU, check_ct, check_signal, check_su
 from sapct.files.repairs import filled, straightened
 from sapct.files.stations import Stations
 from sapct.image import AIR_HU, Image
+from sapct.storage.atomic import replacing
 
 _CUT_OFF: tuple[Any, ...] = (EOFError, isal_zlib.error, igzip.BadGzipFile)
 _QUICK_COMPRESSION = 1
@@ -59,7 +59,7 @@ def read_stations(path: Path, channel: str, also: Collection[str] = ()) -> dict[
         if path.is_dir():
             files = sorted(file for file in path.glob("[!.]*") if _image_io(file))
         if path.is_dir() or not files:
-            from sapct.files.dicom import holds_dicom, read_channels  # pydicom is slow to import
+            from sapct.files.dicom.volume import holds_dicom, read_channels  # pydicom is slow to import
 
             if not files or holds_dicom(path):
                 found = read_channels(path, channel, also)
@@ -146,7 +146,7 @@ def _read(path: Path, modality: str | None = None, *, in_suv: bool = True) -> Im
     with _reading(path):
         image_io = _image_io(path)
         if image_io is None:
-            from sapct.files.dicom import find_stack, read_dicom, volume_of  # pydicom is slow to import
+            from sapct.files.dicom.volume import find_stack, read_dicom, volume_of  # pydicom is slow to import
 
             return read_dicom(path, modality) if in_suv else volume_of(find_stack(path, modality), path)
         image = read_nifti(path) if image_io == "NiftiImageIO" else _read_with_itk(path, image_io)

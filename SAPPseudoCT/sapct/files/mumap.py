@@ -48,6 +48,6 @@ def mu_scale(voxels: Array, path: Path, *, hardware: bool = False) -> int:
 
 
 def _modality(path: Path) -> str:
-    from sapct.files.dicom import find_stack  # pydicom is slow to import
+    from sapct.files.dicom.volume import find_stack  # pydicom is slow to import
 
     return find_stack(path)[0].get("Modality")

@@ -8,10 +8,10 @@ from pathlib import Path
 from typing import Any
 
 from sapct.errors import InputError
-from sapct.files.atomic import replacing
 from sapct.files.formats import ATLASES as ATLASES
 from sapct.files.formats import MANIFEST
 from sapct.files.limits import check_atlas_count
+from sapct.storage.atomic import replacing
 
 FORMAT_VERSION = 1
 CORRECTOR = "corrector.npz"

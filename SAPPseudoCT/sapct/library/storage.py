@@ -8,9 +8,6 @@ from functools import cached_property
 from pathlib import Path
 
 from sapct.errors import InputError
-from sapct.files.arrays import DAMAGED, read_arrays, write_arrays
-from sapct.files.atomic import UNFINISHED, remove_unfinished, replacing
-from sapct.files.hashes import digest, file_hash
 from sapct.files.images import read_image, read_mask, write_image
 from sapct.image import Array, Image
 from sapct.library.atlas import Atlas
@@ -29,6 +26,9 @@ from sapct.numerics.keeper import Keeper
 from sapct.preprocess.scan import Scan
 from sapct.settings import Settings
 from sapct.settings.schema import unknown
+from sapct.storage.arrays import DAMAGED, read_arrays, write_arrays
+from sapct.storage.atomic import UNFINISHED, remove_unfinished, replacing
+from sapct.storage.hashes import digest, file_hash
 
 _MEMORY_BYTES = 2**28
 _LARGEST_CORRECTOR_BYTES = 2**24

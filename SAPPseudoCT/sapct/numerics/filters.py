@@ -1,4 +1,4 @@
-"""Separable linear filters: blur, box mean and change of grid.
+"""Separable linear filters: blur and box mean.
 
 Each is a banded matrix along each axis, so one kernel serves all. scipy.ndimage does the same on one core, in double
 precision and without SIMD, which made it the larger part of a run.
@@ -9,7 +9,7 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import ArrayLike
 
-from sapct.image import Array, Grid, Image
+from sapct.image import Array
 from sapct.numerics.parallel import kernel, split
 
 Band = tuple[Array, Array, Array]
@@ -19,36 +19,19 @@ Band = tuple[Array, Array, Array]
 def blur(array: Array, sigma: ArrayLike, out: Array | None = None) -> Array:
     """Gaussian mean with `sigma` in voxels (z, y, x), over the part of the kernel that is inside the array."""
     sigmas = np.broadcast_to(sigma, 3).tolist()
-    return _apply(array, [_gaussian(n, n, 0.0, 1.0, s) for n, s in zip(array.shape, sigmas, strict=True)], out)
+    return apply_bands(array, [gaussian_band(n, n, 0.0, 1.0, s) for n, s in zip(array.shape, sigmas, strict=True)], out)
 
 
 def box_mean(array: Array, width: ArrayLike) -> Array:
     """Mean in a box `width` voxels wide (z, y, x). Voxels that the box cuts count by their share."""
-    return _apply(array, [_box(n, w) for n, w in zip(array.shape, np.broadcast_to(width, 3).tolist(), strict=True)])
-
-
-def regrid(image: Image, grid: Grid, sigma_mm: ArrayLike = 0.0) -> Image:
-    """Blur, then interpolate linearly onto a parallel grid. Beyond the image its edge continues."""
-    source = image.grid
-    sigmas = np.broadcast_to(sigma_mm, 3) / source.voxel_mm
-    axes = zip(
-        source.shape, grid.shape, source.index(grid.origin), grid.voxel_mm / source.voxel_mm, sigmas, strict=True
+    return apply_bands(
+        array, [_box(n, w) for n, w in zip(array.shape, np.broadcast_to(width, 3).tolist(), strict=True)]
     )
-    return Image(_apply(image.array, [_gaussian(*axis) for axis in axes]), grid)
-
-
-def antialias_mm(fine_mm: ArrayLike, coarse_mm: ArrayLike) -> Array:
-    """The blur that makes voxels of one size as sharp as voxels of another."""
-    return 0.35 * np.sqrt(np.maximum(np.square(coarse_mm) - np.square(fine_mm), 0))
-
-
-def shrink(image: Image, grid: Grid) -> Image:
-    """Onto a parallel grid, without aliasing where that is coarser."""
-    return regrid(image, grid, antialias_mm(image.grid.voxel_mm, grid.voxel_mm))
 
 
 @lru_cache(maxsize=256)
-def _gaussian(inputs: int, outputs: int, first: float, step: float, sigma: float) -> Band:
+def gaussian_band(inputs: int, outputs: int, first: float, step: float, sigma: float) -> Band:
+    """A Gaussian blur followed by linear interpolation at the input positions first, first + step, …"""
     index = np.arange(inputs)
     distance = np.abs(index[:, None] - index)
     weights = np.exp(-0.5 * (distance / max(sigma, 1e-3)) ** 2) * (distance <= 3 * sigma + 0.5)
@@ -73,7 +56,7 @@ def _band(matrix: Array) -> Band:
     return first, length, np.take_along_axis(matrix, columns, 1).astype(np.float32)
 
 
-def _apply(array: Array, bands: list[Band], out: Array | None = None) -> Array:
+def apply_bands(array: Array, bands: list[Band], out: Array | None = None) -> Array:
     out = np.empty([len(band[0]) for band in bands], np.float32) if out is None else out
     split(_filter_planes, len(out), np.ascontiguousarray(array, np.float32), out, *bands)
     return out

@@ -3,7 +3,7 @@
 import numpy as np
 
 from sapct.image import Array, Image
-from sapct.numerics.averaging import averaged
+from sapct.numerics.resampling import averaged
 from sapct.pet.osem import Acquisition
 from sapct.pet.smoothing import smoothed
 from sapct.preprocess.grid import working_grid

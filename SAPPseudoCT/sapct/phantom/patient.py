@@ -20,7 +20,7 @@ FIELD_OF_VIEW_MM = np.array([448.8, 353.6, 900.0])
 
 
 @dataclass(frozen=True)
-class Patient:
+class PhantomPatient:
     """`mr` is the in-phase image. `ct` (HU) and `pet` (SUV) have their own grids; all else is on the MR's.
 
     `lungs` includes their vessels and the lesion but not the trachea; `gas` is bowel gas; `body` includes all of them.
@@ -40,7 +40,7 @@ class Patient:
     true_ct: Image
 
 
-def make_patient(seed: int, spacing: tuple[float, float, float] = (4, 4, 5), *, lesion: bool = False) -> Patient:
+def make_patient(seed: int, spacing: tuple[float, float, float] = (4, 4, 5), *, lesion: bool = False) -> PhantomPatient:
     """A patient from the head to the upper thighs. A seed gives the same person at any spacing, lesion or not.
 
     A spacing of (0.85, 0.85, 3) gives the 528 × 416 × 300 voxels of Arabi and Zaidi (2016).
@@ -63,14 +63,14 @@ def make_patient(seed: int, spacing: tuple[float, float, float] = (4, 4, 5), *, 
     mr_grid = _grid(np.array(spacing))
     ct_grid = _grid(np.array(spacing), person.uniform((-3, 4, -6), (3, 14, 6)))
     pet_grid = _grid(np.maximum(1.2 * np.array(spacing), 4))
-    return Patient(
+    return PhantomPatient(
         **{name: placed(array, mr_grid) for name, array in scan_mr(parts, mr_grid, pose, mr_rng).items()},
         ct=placed(scan_ct(parts, ct_grid, pose, ct_rng), ct_grid),
         pet=placed(scan_pet(parts, pet_grid, pose, pet_rng), pet_grid),
     )
 
 
-def write_case(patient: Patient, folder: Path) -> None:
+def write_case(patient: PhantomPatient, folder: Path) -> None:
     """The scans, without the truth, as one of the cases that a library is built from."""
     folder.mkdir(parents=True, exist_ok=True)
     for name in ("mr", "water", "fat", "out_phase", "ct"):

@@ -7,26 +7,29 @@ from pathlib import Path
 import numpy as np
 
 from sapct.errors import InputError, RegistrationError
-from sapct.files.cases import CaseFiles, find_cases
-from sapct.files.hashes import digest
+from sapct.files.cases.case import CaseFiles
+from sapct.files.cases.folders import find_cases
 from sapct.files.images import read_ct
 from sapct.files.limits import check_atlas_count
-from sapct.files.locks import writing_to
 from sapct.image import AIR_HU, Image
 from sapct.library.manifest import MANIFEST, Entry, Manifest, write_manifest
 from sapct.library.storage import Library
 from sapct.numerics.masks import dilate
 from sapct.numerics.parallel import each
-from sapct.pipeline.learning import corrector_key, kept_corrector
+from sapct.numerics.resampling import onto
+from sapct.pipeline.patient import Patient
 from sapct.pipeline.prediction import corrector_of
-from sapct.pipeline.stages import Stages
-from sapct.pipeline.target import Patient, Target
+from sapct.pipeline.runner import StageRunner
+from sapct.pipeline.target import Target
 from sapct.preprocess.couch import ct_body
-from sapct.preprocess.grid import onto, working_grid
+from sapct.preprocess.grid import working_grid
 from sapct.preprocess.lungs import is_cut, volume_ml
 from sapct.progress import Progress, silent
 from sapct.registration.alignment import align_ct
 from sapct.settings import Settings
+from sapct.storage.hashes import digest
+from sapct.storage.locks import writing_to
+from sapct.synthesis.methods.sap_plus.model import corrector_key, kept_corrector
 
 _SECTIONS = ("preprocess", "body", "lungs", "alignment", "learning")
 
@@ -118,7 +121,9 @@ def _add(library: Library, cases: Sequence[CaseFiles], progress: Progress) -> No
 def _teach(library: Library, progress: Progress) -> None:
     """Learn the corrector now, so that no run has to wait for it."""
     entries = library.entries()
-    if not kept_corrector(library, entries) and (corrector := corrector_of(library, entries, Stages(None, progress))):
+    if not kept_corrector(library, entries) and (
+        corrector := corrector_of(library, entries, StageRunner(None, progress))
+    ):
         library.write_corrector(corrector_key(library, entries), asdict(corrector))
 
 
@@ -135,7 +140,7 @@ def _marks(patient: Patient, ct: Image) -> tuple[str, str]:
 def _make_atlas(case: CaseFiles, settings: Settings) -> tuple[Entry, dict[str, Image]]:
     patient, ct = _read(case)
     folder, mr_sha256 = _marks(patient, ct)
-    scan = Target(patient, settings, Stages()).scan
+    scan = Target(patient, settings, StageRunner()).scan
     ct = onto(ct, working_grid(ct.grid, settings.preprocess.spacing_mm), AIR_HU)
     # One voxel more than the body keeps the skin's partial volume.
     keep = dilate(ct_body(ct).array, ct.grid.voxel_mm.max(), ct.grid.voxel_mm)

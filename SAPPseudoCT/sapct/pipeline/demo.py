@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
-from sapct.files.atomic import replacing
-from sapct.files.cases import find_case
+from sapct.files.cases.folders import find_case
 from sapct.numerics.parallel import each
 from sapct.phantom.patient import make_patient, write_case
 from sapct.pipeline.building import build_library
 from sapct.progress import Progress, silent
+from sapct.storage.atomic import replacing
 
 ATLASES = 5
 SPACING_MM = (4.0, 4.0, 5.0)

@@ -10,13 +10,13 @@ import numpy as np
 
 from sapct.errors import InputError
 from sapct.files.dixon import CHANNELS, read_dixon
-from sapct.files.hashes import digest, file_hash
 from sapct.files.images import read_activity, read_mask, read_suv
 from sapct.files.limits import check_size
 from sapct.files.seeds import read_seeds
 from sapct.findings import Finding, Point
 from sapct.image import Image
 from sapct.numerics.parallel import each
+from sapct.storage.hashes import digest, file_hash
 
 Source = Path | str | Sequence[Path | str] | None
 """A file or folder or, for an MR channel, one for each station."""

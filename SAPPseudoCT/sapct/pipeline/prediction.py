@@ -8,24 +8,24 @@ from typing import Any
 import numpy as np
 
 from sapct.errors import InputError, NoAtlasError, RegistrationError
-from sapct.files.hashes import digest
 from sapct.findings import Finding
 from sapct.image import Array, Image
 from sapct.library.atlas import Atlas
 from sapct.library.manifest import Entry
 from sapct.library.storage import Library
 from sapct.numerics.parallel import each
-from sapct.pipeline.learning import corrector_key, learn
-from sapct.pipeline.stages import Stages
+from sapct.pipeline.runner import StageRunner
 from sapct.preprocess.intensity import landmarks, reference_landmarks, standardise
 from sapct.preprocess.scan import Scan
 from sapct.registration import Registrar
 from sapct.registration.warp import Warp
 from sapct.settings import Settings
+from sapct.storage.hashes import digest
 from sapct.synthesis.corrections import correct
 from sapct.synthesis.inputs import Estimate, Inputs
-from sapct.synthesis.learning.corrector import Corrector
 from sapct.synthesis.methods import DEFAULT_METHOD, METHODS, Method
+from sapct.synthesis.methods.sap_plus.corrector import Corrector
+from sapct.synthesis.methods.sap_plus.model import corrector_key, learn
 from sapct.synthesis.template import TEMPLATE_ID, average_atlas
 from sapct.synthesis.warped import WarpedAtlas, WarpedAtlases, warp_atlas
 
@@ -37,7 +37,7 @@ class Prediction:
     """
 
     def __init__(
-        self, scan: Scan, library: Library, entries: Sequence[Entry], settings: Settings, stages: Stages
+        self, scan: Scan, library: Library, entries: Sequence[Entry], settings: Settings, stages: StageRunner
     ) -> None:
         self.scan, self.library, self.entries, self.settings, self.stages = scan, library, entries, settings, stages
         self._inputs: dict[tuple[str, bool], Inputs] = {}
@@ -178,7 +178,7 @@ class Prediction:
         return list(zip(entries, self.stages.run_each("register", jobs), strict=True))
 
 
-def intensity_scale(library: Library, entries: Sequence[Entry], settings: Settings, stages: Stages) -> Array:
+def intensity_scale(library: Library, entries: Sequence[Entry], settings: Settings, stages: StageRunner) -> Array:
     """The landmarks that the target and these atlases are matched to."""
 
     def own(entry: Entry) -> Array:
@@ -188,11 +188,11 @@ def intensity_scale(library: Library, entries: Sequence[Entry], settings: Settin
     return reference_landmarks(each(own, entries))
 
 
-def corrector_of(library: Library, entries: Sequence[Entry], stages: Stages) -> Corrector | None:
+def corrector_of(library: Library, entries: Sequence[Entry], stages: StageRunner) -> Corrector | None:
     """What these atlases teach. It depends on the library alone, not on the settings of a run."""
 
     def seen_through(scan: Scan, others: Sequence[Entry]) -> Inputs:
-        prediction = Prediction(scan, library, others, library.settings, Stages(stages.store))
+        prediction = Prediction(scan, library, others, library.settings, StageRunner(stages.store))
         return prediction.inputs(METHODS[DEFAULT_METHOD])
 
     return learn(library, entries, stages, seen_through)

@@ -12,22 +12,23 @@ from typing import Any
 import numpy as np
 
 from sapct.attenuation import hu_to_mu
-from sapct.files.hashes import digest
 from sapct.files.images import write_image
 from sapct.findings import Finding
 from sapct.image import AIR_HU, Grid, Image
 from sapct.library.storage import Library
 from sapct.numerics.parallel import each, together
+from sapct.numerics.resampling import onto
+from sapct.pipeline.patient import Patient
 from sapct.pipeline.prediction import Prediction, intensity_scale
-from sapct.pipeline.results import results_folder
-from sapct.pipeline.stages import Stages
-from sapct.pipeline.store import Store
-from sapct.pipeline.target import Patient, Target
-from sapct.preprocess.grid import onto
+from sapct.pipeline.runner import StageRunner
+from sapct.pipeline.target import Target
 from sapct.preprocess.lungs import volume_ml
 from sapct.preprocess.scan import Scan
 from sapct.progress import Progress, silent
 from sapct.settings import Settings
+from sapct.storage.hashes import digest
+from sapct.storage.results import results_folder
+from sapct.storage.stage_cache import StageCache
 from sapct.synthesis.inputs import Estimate
 from sapct.synthesis.methods import DEFAULT_METHOD, method_named
 from sapct.version import __version__
@@ -58,7 +59,7 @@ def run(
     entries = atlases.entries([exclude] if isinstance(exclude, str) else exclude)
     fingerprint = digest(__version__, method, settings, patient.hashes, list(each(atlases.content_hash, entries)))
     with results_folder(out, RECORD, _FILES, fingerprint, overwrite) as folder:
-        steps = Stages(Store(Path(stages) if stages else out / "stages"), progress)
+        steps = StageRunner(StageCache(Path(stages) if stages else out / "stages"), progress)
         target = Target(patient, settings, steps)
 
         def meanwhile() -> None:

@@ -11,19 +11,17 @@ from sapct.findings import Finding
 from sapct.image import Grid, Image
 from sapct.numerics.masks import dilate, regions
 from sapct.pipeline.patient import Patient
-from sapct.pipeline.stages import Stages
+from sapct.pipeline.runner import StageRunner
 from sapct.preprocess import checks
+from sapct.preprocess.artefacts.effusion import fluid_in
+from sapct.preprocess.artefacts.swaps import unswapped
+from sapct.preprocess.artefacts.truncation import cut_findings, missing_body, pet_outline, widened
+from sapct.preprocess.artefacts.voids import body_with_voids
 from sapct.preprocess.correction import SOFT_TISSUE, preprocess
 from sapct.preprocess.dixon import opposed_ratio, water_and_fat
-from sapct.preprocess.effusion import fluid_in
 from sapct.preprocess.lungs import segment_lungs
 from sapct.preprocess.scan import Scan
-from sapct.preprocess.swaps import unswapped
-from sapct.preprocess.truncation import cut_findings, missing_body, pet_outline, widened
-from sapct.preprocess.voids import body_with_voids
 from sapct.settings import Settings
-
-__all__ = ["Patient", "Target"]
 
 _REPORTED_ML = 5.0
 _MOST_LUNG = 0.8
@@ -35,7 +33,7 @@ _FLUID = "{:.0f} ml in the chest are too bright for aerated lung, as an effusion
 class Target:
     """Each stage runs, or is read from the store, when it is first asked for."""
 
-    def __init__(self, patient: Patient, settings: Settings, stages: Stages) -> None:
+    def __init__(self, patient: Patient, settings: Settings, stages: StageRunner) -> None:
         self.patient, self.settings, self.stages = patient, settings, stages
         self._key = patient.hashes["mr"], settings.preprocess
 

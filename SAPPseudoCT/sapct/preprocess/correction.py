@@ -8,9 +8,9 @@ import numpy as np
 import SimpleITK as sitk
 
 from sapct.image import Grid, Image
-from sapct.numerics.filters import regrid
+from sapct.numerics.resampling import onto, regrid
 from sapct.preprocess.diffusion import diffuse
-from sapct.preprocess.grid import onto, working_grid
+from sapct.preprocess.grid import working_grid
 from sapct.preprocess.signal import soft_tissue_level
 from sapct.settings.sections import Preprocess
 
@@ -33,7 +33,7 @@ def correct_bias(mr: Image, settings: Preprocess) -> Image:
         return mr
     size = np.array(mr.grid.size)
     step = np.clip(size // 8, 1, settings.n4_shrink)
-    coarse = regrid(mr, Grid.centred((size - 1) // step + 1, step * mr.grid.spacing, mr.grid.centre))
+    coarse = regrid(mr, Grid.centred((size - 1) // step + 1, step * mr.grid.spacing, mr.grid.centre), 0)
     tissue = coarse.like(coarse.array > 0.5 * soft_tissue_level(mr.array))
     spans = np.ceil(mr.grid.extent / settings.n4_spline_distance_mm).astype(int)
 
@@ -46,7 +46,7 @@ def correct_bias(mr: Image, settings: Preprocess) -> Image:
     with _fixed_threads():
         n4.Execute(coarse.to_sitk(), tissue.to_sitk())
     log_bias = Image.from_sitk(n4.GetLogBiasFieldAsImage(coarse.to_sitk()))
-    return mr.like(mr.array * np.exp(-regrid(log_bias, mr.grid).array))
+    return mr.like(mr.array * np.exp(-regrid(log_bias, mr.grid, 0).array))
 
 
 @contextmanager

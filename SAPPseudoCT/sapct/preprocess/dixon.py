@@ -3,7 +3,7 @@
 import numpy as np
 
 from sapct.image import Array, Grid, Image
-from sapct.preprocess.grid import onto
+from sapct.numerics.resampling import onto
 from sapct.preprocess.signal import soft_tissue_level, thinned
 
 _SAME_SCALE = (0.75, 1.25)

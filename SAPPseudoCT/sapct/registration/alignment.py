@@ -10,9 +10,10 @@ from scipy.spatial.transform import Rotation
 
 from sapct.errors import RegistrationError
 from sapct.image import AIR_HU, Array, Grid, Image
-from sapct.numerics.filters import blur, regrid
+from sapct.numerics.filters import blur
 from sapct.numerics.masks import dilate
-from sapct.preprocess.grid import onto, working_grid
+from sapct.numerics.resampling import onto, regrid
+from sapct.preprocess.grid import working_grid
 from sapct.registration.fast import Deformation, RefinementLevel, SearchLevel, unit_scale
 from sapct.registration.fast.levels import cells, coarser
 from sapct.registration.fast.refine import contrast, normal_equations

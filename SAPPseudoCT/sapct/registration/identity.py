@@ -10,8 +10,9 @@ import numpy as np
 
 from sapct.errors import RegistrationError
 from sapct.image import Array, Image
-from sapct.numerics.filters import blur, shrink
+from sapct.numerics.filters import blur
 from sapct.numerics.masks import dilate, erode
+from sapct.numerics.resampling import regrid
 from sapct.registration.warp import Warp
 
 _UNDER_SKIN_MM = 8.0
@@ -67,7 +68,7 @@ def likeness(mr: Image, drawn: Array, hu: Array, shared: Array, warp: Warp) -> L
 
 def _squeeze(warp: Warp, inside: Image) -> float:
     grid = inside.grid.with_spacing(_STRAIN_SPACING_MM)
-    where = shrink(inside, grid).array > 0.5
+    where = regrid(inside, grid).array > 0.5
     if not where.any() or min(grid.size) < 2:
         return 0.0
     slopes = [[slope[where] for slope in np.gradient(part, _STRAIN_SPACING_MM)] for part in warp.on(grid).array]

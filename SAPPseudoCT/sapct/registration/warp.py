@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from sapct.image import Array, Grid, Image
-from sapct.numerics.filters import blur, regrid
+from sapct.numerics.filters import blur
 from sapct.numerics.parallel import kernel, split
+from sapct.numerics.resampling import regrid
 
 _SMALLEST_JACOBIAN = 0.05
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from sapct.evaluation.statistics import describe, paired_test
-from sapct.report.study_tables import number, p_value
+from sapct.report.study.tables import number, p_value
 from sapct.settings.pet import Simulation
 
 Row = Mapping[str, Any]

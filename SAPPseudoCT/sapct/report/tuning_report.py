@@ -8,7 +8,7 @@ import numpy as np
 
 from sapct.report.charts import chart, png
 from sapct.report.page import render_page
-from sapct.report.study_tables import number
+from sapct.report.study.tables import number
 
 _COLUMNS = 2
 

@@ -10,10 +10,11 @@ from sapct.attenuation import mu_to_hu
 from sapct.findings import Finding
 from sapct.image import AIR_HU, Array, Image
 from sapct.numerics.masks import bounding_box, components, dilate, erode, regions
-from sapct.preprocess.grid import onto, working_grid
+from sapct.numerics.resampling import onto
+from sapct.preprocess.grid import working_grid
 from sapct.settings.sections import Corrections
 from sapct.synthesis.inputs import Estimate, Inputs
-from sapct.synthesis.learning.fusion import GAS_HU
+from sapct.synthesis.methods.sap_plus.fusion import GAS_HU
 from sapct.synthesis.tissue_classes import SOFT_TISSUE_MU
 
 _LUNG_RIM_MM = 6.0  # dark, and missed by the mask, but not gas

@@ -17,7 +17,7 @@ from sapct.numerics.parallel import kernel, split
 _CANDIDATES = 2000
 
 
-class Features(NamedTuple):
+class KernelFeatures(NamedTuple):
     """What describes a voxel. Each weight is one over that feature's kernel width."""
 
     taps: Array
@@ -29,7 +29,7 @@ class Features(NamedTuple):
     """A weighted number for each source, such as its lung volume. The target's is 0."""
 
     @classmethod
-    def of(cls, taps: object, tap_weights: object, position_weights: object, source_terms: object) -> "Features":
+    def of(cls, taps: object, tap_weights: object, position_weights: object, source_terms: object) -> "KernelFeatures":
         weights = (np.array(values, np.float32) for values in (tap_weights, position_weights, source_terms))
         return cls(np.array(taps, np.int64), *weights)
 
@@ -59,7 +59,7 @@ def candidates(voxel_mm: Array, block: int, sources: int, spread_mm: float = 0.0
 
 
 def regress(
-    target: Array, counts: Array, training: Training, features: Features, places: Array, block: int, noise: float
+    target: Array, counts: Array, training: Training, features: KernelFeatures, places: Array, block: int, noise: float
 ) -> Array:
     """The residual at each voxel of `target` [channel, z, y, x] from `counts` samples; 0 without any."""
     out = np.zeros(counts.shape, np.float32)
@@ -92,7 +92,7 @@ def _regress(
     target: Array,
     counts: Array,
     training: Training,
-    features: Features,
+    features: KernelFeatures,
     places: Array,
     block: int,
     noise_variance: float,
@@ -141,7 +141,7 @@ def _regress(
 
 @kernel
 def _describe(
-    channels: Array, z: int, y: int, x: int, features: Features, term: np.float32, table: Array, n: int
+    channels: Array, z: int, y: int, x: int, features: KernelFeatures, term: np.float32, table: Array, n: int
 ) -> None:
     """Write a voxel's weighted features into column `n`. Beyond the image its edge continues."""
     _, depth, rows, columns = channels.shape

@@ -13,8 +13,8 @@ from sapct.preprocess.scan import Scan
 from sapct.preprocess.signal import soft_tissue_level
 from sapct.registration.similarity import normalised_mutual_information
 from sapct.settings import Settings
-from sapct.synthesis.learning.corrector import Corrector
-from sapct.synthesis.learning.fusion import Fused, fuse
+from sapct.synthesis.methods.sap_plus.corrector import Corrector
+from sapct.synthesis.methods.sap_plus.fusion import Fused, fuse
 from sapct.synthesis.selection import Composite, select_atlases
 from sapct.synthesis.tissue_classes import class_hu, five_classes
 from sapct.synthesis.warped import WarpedAtlas

@@ -7,7 +7,7 @@ from sapct.image import Array, Image
 from sapct.numerics.filters import blur
 from sapct.numerics.masks import bounding_box, middle
 from sapct.synthesis.clustering import cluster
-from sapct.synthesis.gaussian_process import Features, Training, candidates, regress
+from sapct.synthesis.gaussian_process import KernelFeatures, Training, candidates, regress
 from sapct.synthesis.inputs import Inputs
 
 _SPREAD_MM = 8.0
@@ -42,7 +42,7 @@ def regress_lungs(inputs: Inputs, levels: Array, centres: Array) -> tuple[Array,
         levels[box][None],
         lungs * settings.samples,
         Training(channels[:, None].copy(), ct - prior, usable_mask),
-        Features.of([(0, 0, 0, 0)], [1 / settings.lung_level_sigma], (0, 0, 0), terms[kept]),
+        KernelFeatures.of([(0, 0, 0, 0)], [1 / settings.lung_level_sigma], (0, 0, 0), terms[kept]),
         candidates(grid.voxel_mm, settings.block_voxels, len(kept), _SPREAD_MM),
         settings.block_voxels,
         settings.noise,

@@ -3,13 +3,13 @@
 import numpy as np
 
 from sapct.image import Array, Grid, Image
-from sapct.numerics.filters import shrink
+from sapct.numerics.resampling import regrid
 
 
 def coarser(image: Image, voxel_mm: float) -> Image:
     """The image with voxels of at least this size."""
     grid = image.grid.with_spacing(np.maximum(image.grid.spacing, voxel_mm))
-    return image if grid.matches(image.grid) else shrink(image, grid)
+    return image if grid.matches(image.grid) else regrid(image, grid)
 
 
 def cells(grid: Grid, node_mm: float) -> tuple[Grid, Array]:

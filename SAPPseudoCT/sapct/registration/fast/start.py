@@ -5,7 +5,7 @@ from scipy import fft
 
 from sapct.errors import RegistrationError
 from sapct.image import Array, Image
-from sapct.numerics.filters import shrink
+from sapct.numerics.resampling import regrid
 
 _VOXEL_MM = 10.0
 _TISSUE = 0.4
@@ -14,7 +14,7 @@ _LEAST_OVERLAP = 0.25
 
 def roughly(image: Image) -> Image:
     """As coarse as the first guess needs it."""
-    return shrink(image, image.grid.with_spacing(_VOXEL_MM))
+    return regrid(image, image.grid.with_spacing(_VOXEL_MM))
 
 
 def best_translation(fixed: Image, moving: Image) -> Array:

@@ -4,7 +4,7 @@ import numpy as np
 
 from sapct.image import Array
 from sapct.settings.sections import Hofmann
-from sapct.synthesis.gaussian_process import Features, Training, candidates, regress
+from sapct.synthesis.gaussian_process import KernelFeatures, Training, candidates, regress
 from sapct.synthesis.inputs import Estimate, Inputs
 from sapct.synthesis.sampling import sample_counts
 from sapct.synthesis.tissue_classes import five_classes
@@ -43,7 +43,7 @@ def estimate(inputs: Inputs) -> Estimate:
     return inputs.pseudo_ct(prior + residual, covered)
 
 
-def patch_features(voxel_mm: Array, sources: int, settings: Hofmann) -> Features:
+def patch_features(voxel_mm: Array, sources: int, settings: Hofmann) -> KernelFeatures:
     """Every voxel of the axial patch, weighted by the part of it that is inside and by a Gaussian about the centre."""
     half = settings.patch_mm / 2
     reach = np.ceil(half / voxel_mm[1:] - 0.5).astype(int)
@@ -51,7 +51,7 @@ def patch_features(voxel_mm: Array, sources: int, settings: Hofmann) -> Features
     inside = np.clip(half / voxel_mm[1:] + 0.5 - np.abs(offsets), 0, 1).prod(1)
     shares = inside * np.exp(-2 * np.square(offsets * voxel_mm[1:] / half).sum(1))
     weights = np.sqrt(shares / shares.sum())
-    return Features.of(
+    return KernelFeatures.of(
         [(channel, 0, dy, dx) for channel in (0, 1) for dy, dx in offsets],
         np.concatenate([weights / settings.patch_sigma, weights / settings.class_sigma]),
         voxel_mm / settings.position_sigma_mm,

@@ -5,7 +5,7 @@ import numpy as np
 from sapct.image import Array
 from sapct.numerics.filters import blur
 from sapct.synthesis.clustering import cluster, k_means
-from sapct.synthesis.gaussian_process import Features, Training, candidates, regress
+from sapct.synthesis.gaussian_process import KernelFeatures, Training, candidates, regress
 from sapct.synthesis.inputs import Estimate, Inputs
 from sapct.synthesis.lung_regression import regress_lungs
 from sapct.synthesis.sampling import sample_counts
@@ -38,7 +38,7 @@ def _outside_lungs(inputs: Inputs, levels: Array, centres: Array) -> Array:
         levels[None],
         sample_counts(wanted, composite.ct, voxel, inputs.settings),
         Training(composite_levels[None, None].astype(np.float32), (composite.ct - prior)[None], usable[None]),
-        Features.of([(0, 0, 0, 0)], [1 / settings.level_sigma], voxel / settings.position_sigma_mm, [0]),
+        KernelFeatures.of([(0, 0, 0, 0)], [1 / settings.level_sigma], voxel / settings.position_sigma_mm, [0]),
         candidates(voxel, settings.block_voxels, 1),
         settings.block_voxels,
         settings.noise,

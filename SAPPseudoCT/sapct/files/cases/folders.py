@@ -1,0 +1,85 @@
+"""The patients that a library is built from: folders with images under known names, or a list."""
+
+from collections import Counter
+from collections.abc import Iterator
+from pathlib import Path
+
+from sapct.errors import InputError
+from sapct.files.cases.case import CaseFiles, lacking, role_of
+from sapct.files.cases.csv_list import read_case_list
+from sapct.files.formats import ATLASES, IMAGE_IO, MANIFEST, WRITTEN, image_extension
+from sapct.files.limits import check_atlas_count
+from sapct.files.tables import keyword
+
+_EXPECTED = f"each a file ending in {', '.join(IMAGE_IO)} or a folder of DICOM files"
+_PARTS = ("features", "ct_label")  # BIC-MAC divides a case into these
+_DEEPEST = 4  # SynthRAD's cases lie under the archive's folder, the task and the region
+
+
+def find_case(folder: Path | str) -> CaseFiles:
+    """The images in one patient's folder, whose name is the case's id."""
+    folder = Path(folder)
+    images = _images_in(folder)
+    if missing := lacking(set(images)):
+        raise InputError(f"{folder} has no {' and no '.join(missing)}: a case needs mr and ct, {_EXPECTED}")
+    # A link keeps the name it was given; only "." and ".." need resolving.
+    name = folder.resolve().name if folder.name in ("", "..") else folder.name
+    return CaseFiles(name, images.pop("mr", None), **images)
+
+
+def find_cases(path: Path | str) -> list[CaseFiles]:
+    """The patients in a CSV file, in a folder or in one patient's folder, sorted by id."""
+    path = Path(path)
+    cases = read_case_list(path) if path.is_file() else list(map(find_case, _case_folders(path, _DEEPEST)))
+    if not cases and not _images_in(path):
+        raise InputError(f"{path} holds no cases: it needs a folder for each patient with mr and ct, {_EXPECTED}")
+    cases = cases or [find_case(path)]
+    check_atlas_count(len(cases), path)
+    name, count = Counter(case.id for case in cases).most_common(1)[0]
+    if count > 1:
+        places = " and ".join(str(case.ct) for case in cases if case.id == name)
+        raise InputError(f"{path} has {count} cases named {name!r} ({places}); each needs a name of its own")
+    return sorted(cases, key=lambda case: case.id)
+
+
+def _case_folders(folder: Path, depth: int) -> Iterator[Path]:
+    """Folders with none of the images are searched only where they have no case beside them."""
+    folders = [entry for entry in _entries(folder) if entry.is_dir() and not _is_output(entry)]
+    if _is_whole(folder) and not any(map(_is_whole, folders)):
+        yield folder
+    elif cases := [entry for entry in folders if _images_in(entry)]:
+        yield from cases
+    elif depth > 1:
+        for entry in folders:
+            yield from _case_folders(entry, depth - 1)
+
+
+def _is_output(folder: Path) -> bool:
+    """A library or a study among the cases has folders with mr and ct too, of the very same patients."""
+    return (folder / WRITTEN).exists() or ((folder / MANIFEST).exists() and (folder / ATLASES).exists())
+
+
+def _is_whole(folder: Path) -> bool:
+    return not lacking(set(_images_in(folder)))
+
+
+def _images_in(folder: Path) -> dict[str, Path]:
+    images: dict[str, Path] = {}
+    entries = _entries(folder)
+    entries += [inner for part in entries if keyword(part.name) in _PARTS and part.is_dir() for inner in _entries(part)]
+    for entry in entries:
+        extension = "" if entry.is_dir() else image_extension(entry)
+        role = role_of(entry.name.lower().removesuffix(extension))
+        if role and (extension or entry.is_dir()):
+            if role in images:
+                raise InputError(f"{folder} has two {role} images, {images[role].name} and {entry.name}; keep one")
+            images[role] = entry
+    return images
+
+
+def _entries(folder: Path) -> list[Path]:
+    try:
+        visible = (entry for entry in folder.iterdir() if not entry.name.startswith((".", "__MACOSX")))
+        return sorted(visible, key=lambda entry: entry.name)
+    except OSError as error:
+        raise InputError(f"{folder} cannot be read as a folder: {error.strerror}") from error

@@ -1,0 +1,1 @@
+"""Reading DICOM: from files to slices, to series, to one volume."""

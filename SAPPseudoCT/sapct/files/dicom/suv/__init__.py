@@ -1,0 +1,1 @@
+"""From the tags of a DICOM PET to body-weight SUV."""

@@ -1,0 +1,92 @@
+"""Changing an image's grid. Choose by what must be preserved:
+
+| Use | For | Beyond the image |
+|---|---|---|
+| `onto` | Intensities (MR, CT, PET), to any grid. It smooths first where the new grid is coarser. | a given value |
+| `regrid` | Pyramids and smooth fields, between grids with the same axes. The fastest. | the edge continues |
+| `averaged` | Attenuation and activity, whose integral must be kept: a thin bone must not fall between samples. | 0 |
+| `Image.resampled` | Masks, labels, and values that must not be smoothed, as for scoring. | a given value |
+"""
+
+import itertools
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from sapct.image import IDENTITY, Array, Grid, Image
+from sapct.numerics.filters import apply_bands, blur, gaussian_band
+
+
+def onto(image: Image, grid: Grid, outside: float = 0.0) -> Image:
+    """Resample, averaging where the grid is coarser than the image."""
+    if grid.matches(image.grid):
+        return image.resampled(grid)
+    cosines = np.reshape(image.grid.direction, (3, 3)).T @ np.reshape(grid.direction, (3, 3))
+    coarse_mm = np.take(grid.spacing, np.abs(cosines).argmax(1))[::-1]
+    sigma = antialias_mm(image.grid.voxel_mm, coarse_mm) / image.grid.voxel_mm
+    corners = np.array([image.grid.index(grid.point(c)) for c in itertools.product(*((0, n - 1) for n in grid.shape))])
+    is_within = (np.abs(corners + 0.5 - np.divide(image.grid.shape, 2)) < np.divide(image.grid.shape, 2)).all()
+    if is_within and np.allclose(np.abs(cosines).max(1), 1, rtol=0, atol=1e-10):
+        return regrid(_turned(image, cosines, grid.direction), grid)  # the same as below, in one pass
+    return (image if sigma.max() <= 0.2 else image.like(blur(image.array, sigma))).resampled(grid, outside)
+
+
+def _turned(image: Image, cosines: Array, direction: tuple[float, ...]) -> Image:
+    """The same voxels, stored along the axes of a parallel grid."""
+    order = np.abs(cosines).argmax(0)
+    flipped = np.flatnonzero(cosines.sum(1)[::-1] < 0)
+    origin = image.grid.point([n - 1 if axis in flipped else 0 for axis, n in enumerate(image.grid.shape)])
+    size, spacing = (tuple(np.take(values, order).tolist()) for values in (image.grid.size, image.grid.spacing))
+    return Image(
+        np.flip(image.array, tuple(flipped)).transpose(2 - order[::-1]), Grid(size, spacing, origin, direction)
+    )
+
+
+def regrid(image: Image, grid: Grid, sigma_mm: ArrayLike | None = None) -> Image:
+    """Blur, then interpolate linearly onto a grid with the same axes. The default blur prevents aliasing."""
+    source = image.grid
+    sigma_mm = antialias_mm(source.voxel_mm, grid.voxel_mm) if sigma_mm is None else sigma_mm
+    sigmas = np.broadcast_to(sigma_mm, 3) / source.voxel_mm
+    axes = zip(
+        source.shape, grid.shape, source.index(grid.origin), grid.voxel_mm / source.voxel_mm, sigmas, strict=True
+    )
+    return Image(apply_bands(image.array, [gaussian_band(*axis) for axis in axes]), grid)
+
+
+def antialias_mm(fine_mm: ArrayLike, coarse_mm: ArrayLike) -> Array:
+    """The σ of the Gaussian that gives fine voxels the resolution of coarse ones."""
+    return 0.35 * np.sqrt(np.maximum(np.square(coarse_mm) - np.square(fine_mm), 0))
+
+
+def averaged(image: Image, grid: Grid) -> Image:
+    """The mean of the image over each voxel of `grid`, taking it as 0 where it has no data.
+
+    Exact where the axes are parallel, in any order and sense; an oblique image is first interpolated to be so.
+    """
+    if grid.matches(image.grid):
+        return Image(image.array.astype(np.float32, copy=False), grid)
+    to_grid = np.reshape(grid.direction, (3, 3)).T
+    turn = to_grid @ np.reshape(image.grid.direction, (3, 3))
+    origin = to_grid @ np.subtract(image.grid.origin, grid.origin)
+    source = Grid(image.grid.size, image.grid.spacing, tuple(origin.tolist()), tuple(turn.ravel().tolist()))
+    seen = Image(image.array.astype(np.float32, copy=False), source)
+    if not np.allclose(source.direction, IDENTITY, atol=1e-6):
+        seen = seen.resampled(source.with_spacing(np.take(source.spacing, np.abs(turn).argmax(1))))
+    values = seen.array
+    # Each product takes the first axis and appends the new one, so three of them restore the order.
+    for axis in (2, 1, 0):
+        edges = seen.grid.origin[axis] + seen.grid.spacing[axis] * (np.arange(seen.grid.size[axis] + 1) - 0.5)
+        values = np.tensordot(values, _shares(edges / grid.spacing[axis] + 0.5, grid.size[axis]), (0, 0))
+    return Image(values, grid)
+
+
+def coverage(source: Grid, grid: Grid) -> Array:
+    """The share of each voxel of `grid` that lies within `source`."""
+    return averaged(Image(np.ones(source.shape, np.float32), source), grid).array
+
+
+def _shares(edges: Array, count: int) -> Array:
+    """[interval, voxel]: the overlap of the intervals between `edges` with voxels that run from 0 to 1, 1 to 2 …"""
+    shares: Array = np.diff(np.clip(edges[:, None] - np.arange(count), 0, 1), axis=0)
+    # Headers are rounded; a sliver of a neighbour is not data.
+    return np.where(shares > 1e-4, shares, 0).astype(np.float32)

@@ -1,0 +1,106 @@
+"""One patient's CT and regions, and the rows of bias that they give."""
+
+import re
+from collections.abc import Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from sapct.errors import InputError
+from sapct.evaluation.tissues import ct_lungs
+from sapct.files.images import read_ct, read_mask
+from sapct.files.vois import read_vois
+from sapct.findings import Finding
+from sapct.image import Array, Image
+from sapct.numerics.resampling import coverage
+from sapct.pet.bias.folder import REFERENCE, Result
+from sapct.pet.bias.meter import BiasMeter, Region
+from sapct.preprocess.couch import ct_body
+from sapct.progress import Progress
+from sapct.report.pet_tables import simulation_note
+from sapct.settings import Settings
+from sapct.storage.hashes import digest
+from sapct.version import __version__
+
+_NAME = re.compile(r"[^\W_][\w.+-]{0,39}")
+
+
+def check_names(names: Sequence[str]) -> None:
+    """They become parts of file names, also where upper and lower case are the same."""
+    if not names:
+        raise InputError("there is no candidate to compare with the reference")
+    taken = {REFERENCE}
+    for name in names:
+        if not _NAME.fullmatch(name):
+            raise InputError(f"{name!r} cannot name a method: use up to 40 letters, digits and . _ + -")
+        if name.casefold() in taken:
+            raise InputError(f"the name {name!r} is taken; each method needs its own")
+        taken.add(name.casefold())
+
+
+class Case:
+    def __init__(
+        self,
+        ct: Path | str,
+        vois: Path | str | None,
+        mask: Path | str | None,
+        lungs: Path | str | None,
+        settings: Settings,
+    ) -> None:
+        self.ct, self._vois, self._settings = read_ct(Path(ct)), vois, settings
+        self._where = str(mask or f"the body in {ct}")
+        # Reading them now refuses a bad file before the long part of the work.
+        self._voi_hashes = [digest(*voi) for voi in read_vois(Path(vois))] if vois else []
+        self.scored = read_mask(Path(mask)).resampled(self.ct.grid) if mask else self.body
+        self._lungs = read_mask(Path(lungs)).resampled(self.ct.grid) if lungs else ct_lungs(self.ct, self.body)
+
+    @cached_property
+    def body(self) -> Image:
+        return ct_body(self.ct)
+
+    def restrict_to(self, images: Mapping[str, Image]) -> Array:
+        """Score only where all these files have data, and return which voxels of the CT that is."""
+        seen = np.ones(self.ct.grid.shape, bool)
+        for path, image in images.items():
+            seen &= coverage(image.grid, self.ct.grid) > 0.99
+            if not (seen & self.scored.array).any():
+                raise InputError(f"{path} does not overlap {self._where}; they must be in the same coordinates")
+        self.scored = self.scored.like(self.scored.array & seen)
+        return seen
+
+    def fingerprint(self, *inputs: Any) -> str:
+        return digest(__version__, self.ct, self.scored, self._lungs, self._voi_hashes, self._settings, *inputs)
+
+    def result(
+        self,
+        reference: Image,
+        source: Path | str,
+        pets: Mapping[str, Image],
+        progress: Progress,
+        *,
+        simulated: bool = False,
+    ) -> Result:
+        """`source` is the file that `reference` came from."""
+        progress("measure", 0, 1)
+        meter = BiasMeter(reference, self.scored)
+        if not meter.has_activity:
+            raise InputError(f"{source} has no activity within {self._where}")
+        tissues = meter.tissues(self.ct, self._lungs, self._settings.bone.threshold_hu)
+        vois = [(name, meter.region(mask)) for name, mask in read_vois(Path(self._vois))] if self._vois else []
+        regions: list[tuple[str, str, Region]] = [("tissue", *one) for one in tissues.items()]
+        regions += [("voi", *one) for one in vois]
+        rows = [
+            {"method": method, "kind": kind, "region": name} | measures
+            for method, pet in pets.items()
+            for (kind, name, _), measures in zip(regions, meter.measure(pet, [r for *_, r in regions]), strict=True)
+        ]
+        empty = dict.fromkeys(row["region"] for row in rows if row["kind"] == "voi" and row["mean"] is None)
+        findings = [Finding("empty-voi", f"The VOI {name!r} holds no activity that is scored.") for name in empty]
+        maps = {method: meter.bias_map(pet) for method, pet in pets.items()}
+        progress("measure", 1, 1)
+        if simulated:
+            note = simulation_note(self._settings.simulation)
+            return Result(rows, findings, note, maps, {REFERENCE: reference, **pets})
+        return Result(rows, findings, "", maps, {})

@@ -1,0 +1,44 @@
+"""Running one stage: stored, timed and announced."""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+from sapct.numerics.parallel import each
+from sapct.progress import Progress, silent
+from sapct.storage.stage_cache import StageCache
+
+Result = TypeVar("Result")
+
+
+class StageRunner:
+    def __init__(self, store: StageCache | None = None, progress: Progress = silent) -> None:
+        self.store, self.progress = store or StageCache(None), progress
+        self.times: list[dict[str, Any]] = []
+
+    def run(self, name: str, key: Any, compute: Callable[[], Result]) -> Result:
+        """`key` is all that the result depends on."""
+        return self.run_each(name, [(key, compute)])[0]
+
+    def run_each(self, name: str, jobs: Sequence[tuple[Any, Callable[[], Result]]]) -> list[Result]:
+        """A stage of several parts, each stored as soon as it is done."""
+        results = []
+        with self.timed(name, len(jobs)) as record:
+            record["reused"] = True
+            for result, reused in each(lambda job: self.store.result(name, *job), jobs):
+                results.append(result)
+                record["reused"] &= reused
+                if len(results) < len(jobs):
+                    self.progress(name, len(results), len(jobs))
+        return results
+
+    @contextmanager
+    def timed(self, name: str, total: int = 1) -> Iterator[dict[str, Any]]:
+        record: dict[str, Any] = {"name": name, "seconds": 0.0, "reused": False}
+        start = time.perf_counter()
+        self.progress(name, 0, total)
+        yield record
+        record["seconds"] = round(time.perf_counter() - start, 3)
+        self.times.append(record)
+        self.progress(name, total, total)

@@ -1,0 +1,1 @@
+"""Artefacts and findings that would mislead the masks or the methods, and their correction."""

@@ -1,0 +1,108 @@
+"""Signal voids that break through the skin, as around a metal implant (SAP paper, Fig. 10).
+
+A contour follows such a void into the body. The bite that it leaves is hollow in every direction, whereas the folds
+of a body, such as the neck, the groin or the gap beside an arm, are grooves along which a straight line passes freely.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy import ndimage
+from scipy.spatial import ConvexHull
+
+from sapct.image import Array, Image
+from sapct.numerics.masks import bounding_box, components, dilate
+from sapct.numerics.resampling import regrid
+from sapct.preprocess.artefacts.breaches import plugs
+from sapct.preprocess.body import segment_body
+from sapct.preprocess.lungs import is_cut
+from sapct.preprocess.signal import soft_tissue_level
+from sapct.settings.sections import Body
+
+_SPACING_MM = 4.0
+_REACH_MM = 70.0
+_CLEARANCE_MM = 10.0  # nostrils, ears and skin folds are narrower
+_SMALLEST_CORE_ML = 0.25
+_LARGEST_VOID_ML = 800.0
+_LINES = 200
+_WALLED = 0.55  # of all directions from the middle of a bite
+
+
+def body_with_voids(mr: Image, settings: Body) -> tuple[Image, Image]:
+    """The body of a preprocessed MR as it would be without the voids in its skin, and those voids."""
+    body = segment_body(mr, settings)
+    breaches = _found(plugs, body)
+    if breaches.any():
+        shut = segment_body(mr.like(np.where(breaches, np.float32(soft_tissue_level(mr.array)), mr.array)), settings)
+        labels, sizes = components(shut.array & ~body.array)
+        for label in np.unique(labels[breaches & shut.array]):
+            # What lies behind the plug is a lung, or else more of a deep void.
+            if sizes[label] * mr.grid.voxel_ml < _LARGEST_VOID_ML and not is_cut(mr.like(labels == label)):
+                breaches |= labels == label
+        body = shut
+    voids = breaches | _found(_bites, body)
+    return body.like(body.array | voids), body.like(voids)
+
+
+def _found(find: Callable[[Array, Array], Array], body: Image) -> Array:
+    """What a search on a coarse grid adds to the body."""
+    grid = body.grid.with_spacing(np.maximum(body.grid.spacing, _SPACING_MM))
+    added = find(regrid(body, grid).array > 0.5, grid.voxel_mm)
+    if not added.any():
+        return np.zeros_like(body.array)
+    wider = Image(dilate(added, grid.voxel_mm.max(), grid.voxel_mm), grid)
+    return wider.resampled(body.grid).array & ~body.array
+
+
+def _bites(solid: Array, voxel: Array) -> Array:
+    labels, sizes = components(_enclosed(solid, voxel), np.ones((3, 3, 3)))
+    bites = np.zeros_like(solid)
+    for label in np.flatnonzero(sizes * voxel.prod() / 1000 >= _SMALLEST_CORE_ML):
+        box = bounding_box(labels == label, _REACH_MM / voxel)
+        bites[box] |= _bite(labels[box] == label, solid[box], voxel)
+    return bites
+
+
+def _enclosed(solid: Array, voxel: Array) -> Array:
+    """The air that is clear of the body, and through which every straight line meets the body."""
+    enclosed = ~dilate(solid, _CLEARANCE_MM, voxel)
+    for axis in range(3):
+        enclosed &= ndimage.maximum_filter1d(solid, 2 * int(_REACH_MM / voxel[axis]) + 1, axis, mode="constant")
+    points = np.argwhere(enclosed)
+    along = np.arange(-_REACH_MM, _REACH_MM, voxel.min())[:, None]
+    bordered = np.pad(solid, 1)
+    for direction in _directions():
+        line = points[:, None] + np.rint(along * direction / voxel).astype(int) + 1
+        points = points[bordered.take(np.ravel_multi_index(tuple(line.T), bordered.shape, "clip")).any(0)]
+    enclosed[:] = False
+    enclosed[tuple(points.T)] = True
+    return enclosed
+
+
+def _directions() -> Array:
+    """Spread evenly over a hemisphere, along a golden-angle spiral."""
+    turns = np.arange(_LINES)
+    height, angle = (turns + 0.5) / _LINES, turns * np.pi * (3 - 5**0.5)
+    return np.column_stack([height, *(np.sqrt(1 - height**2) * (np.cos(angle), np.sin(angle)))])
+
+
+def _bite(core: Array, solid: Array, voxel: Array) -> Array:
+    """The convex hull of the wall that faces the core, if that wall is most of what the core sees."""
+    centre = np.argwhere(core).mean(0)
+    directions = np.concatenate([_directions(), -_directions()])
+    steps = np.arange(0, _REACH_MM, voxel.min() / 2)
+    rays = centre + directions[:, None] * steps[:, None] / voxel
+    near = dilate(core, _CLEARANCE_MM + 2 * voxel.max(), voxel)
+    hits = ndimage.map_coordinates(solid, np.moveaxis(rays, -1, 0), order=0)
+    wall = rays[np.arange(len(rays)), hits.argmax(1)][hits.any(1)]
+    beside = ndimage.map_coordinates(near, wall.T, order=0)
+    # In a groove that is bent, such as the crotch, many rays run far before they meet the body.
+    if beside.sum() - 2 * (~beside).sum() < _WALLED * len(rays):
+        return np.zeros_like(core)
+    faces = ConvexHull(wall[beside], qhull_options="QJ").equations
+    points = np.argwhere(np.ones_like(solid))
+    for face in faces:
+        points = points[points @ face[:3] + face[3] <= 0]
+    hull = core.copy()
+    hull[tuple(points.T)] = True
+    return hull

@@ -1,0 +1,1 @@
+"""Writing safely and finding again: atomic writes, locks, hashes, stored stages and result folders."""

@@ -1,0 +1,83 @@
+"""Stage results on disk, named by a hash of all that they depend on."""
+
+import json
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import fields
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+
+from sapct.findings import Finding
+from sapct.image import Array, Grid, Image
+from sapct.library.atlas import Atlas
+from sapct.preprocess.scan import Scan
+from sapct.registration.warp import Warp
+from sapct.storage.arrays import DAMAGED, read_arrays, write_arrays
+from sapct.storage.hashes import digest
+from sapct.storage.stage_folder import limit_bytes, trim
+from sapct.synthesis.inputs import Estimate
+from sapct.synthesis.methods.sap_plus.corrector import Corrector
+from sapct.synthesis.selection import Composite
+from sapct.version import __version__
+
+Result = TypeVar("Result")
+
+_SLACK = 0.02
+
+# The only classes that a stored file can call into being.
+_RECORDS = {kind.__name__: kind for kind in (Atlas, Composite, Corrector, Estimate, Finding, Grid, Image, Scan, Warp)}
+
+
+class StageCache:
+    """A folder of `.npz` files, of limited size. Without a folder nothing is stored."""
+
+    def __init__(self, folder: Path | None) -> None:
+        self.folder = folder
+        self._unchecked_bytes = np.inf
+
+    def result(self, name: str, key: Any, compute: Callable[[], Result]) -> tuple[Result, bool]:
+        """The result, and whether it was stored already. A damaged file is computed again."""
+        if self.folder is None:
+            return compute(), False
+        path = self.folder / f"{name}-{digest(__version__, key)[:32]}.npz"
+        with suppress(*DAMAGED):
+            arrays = read_arrays(path)
+            found = _decode(json.loads(str(arrays["layout"])), arrays)
+            with suppress(OSError):
+                os.utime(path)
+            return found, True
+        result = compute()
+        parts: dict[str, Any] = {}
+        layout = json.dumps(_encode(result, parts))
+        self.folder.mkdir(parents=True, exist_ok=True)
+        write_arrays({"layout": layout, **parts}, path)
+        # A study stores thousands of stages, so the folder is not measured after each.
+        self._unchecked_bytes += len(layout) + sum(part.nbytes for part in parts.values())
+        limit = limit_bytes(self.folder)
+        if self._unchecked_bytes > _SLACK * limit:
+            self._unchecked_bytes = 0
+            trim(self.folder, (1 - 2 * _SLACK) * limit)
+        return result, False
+
+
+def _encode(value: Any, arrays: dict[str, Array]) -> Any:
+    if isinstance(value, np.ndarray):
+        name = f"array{len(arrays)}"
+        arrays[name] = value
+        return ["array", name]
+    if type(value) in _RECORDS.values():
+        return [type(value).__name__, [_encode(getattr(value, entry.name), arrays) for entry in fields(value)]]
+    if isinstance(value, tuple):
+        return ["tuple", [_encode(part, arrays) for part in value]]
+    return ["json", value]
+
+
+def _decode(layout: Any, arrays: Any) -> Any:
+    kind, content = layout
+    if kind in ("array", "json"):
+        return arrays[content] if kind == "array" else content
+    parts = [_decode(part, arrays) for part in content]
+    return tuple(parts) if kind == "tuple" else _RECORDS[kind](*parts)

@@ -1,0 +1,59 @@
+"""The size of a folder of stored stages, and its limit. Only the standard library is needed."""
+
+import json
+import re
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from sapct.storage.atomic import UNFINISHED, replacing
+
+GB = 10**9
+DEFAULT_LIMIT_GB = 20.0
+_LIMIT = "limit.json"
+# Nothing else is ever deleted, whatever folder a user names.
+_STAGE = re.compile(rf"({UNFINISHED})?[a-z]+-[0-9a-f]{{32}}\.npz")
+
+
+class Stored(NamedTuple):
+    last_used: float
+    size: int
+    path: Path
+
+
+def stored(folder: Path) -> list[Stored]:
+    """The least recently used first."""
+    found = []
+    for path in folder.glob("*.npz"):
+        # Another process may share the folder.
+        with suppress(FileNotFoundError):
+            if _STAGE.fullmatch(path.name):
+                status = path.stat()
+                found.append(Stored(status.st_mtime, status.st_size, path))
+    return sorted(found)
+
+
+def trim(folder: Path, most_bytes: float) -> None:
+    files = stored(folder)
+    size = sum(one.size for one in files)
+    for one in files:
+        if size <= most_bytes and most_bytes:
+            break
+        one.path.unlink(missing_ok=True)
+        size -= one.size
+
+
+def limit_bytes(folder: Path) -> float:
+    """A limit that was set on a folder of results before its `stages` existed holds too."""
+    for place in (folder, folder.parent) if folder.name == "stages" else (folder,):
+        with suppress(OSError, ValueError, KeyError, TypeError):
+            return GB * float(json.loads((place / _LIMIT).read_bytes())["gigabytes"])
+    return GB * DEFAULT_LIMIT_GB
+
+
+def set_limit(folder: Path, gigabytes: float) -> None:
+    """It is kept in the folder, so that it holds for every command and worker that uses it."""
+    folder.mkdir(parents=True, exist_ok=True)
+    with replacing(folder / _LIMIT) as temporary:
+        temporary.write_text(json.dumps({"gigabytes": gigabytes}), encoding="utf-8")
+    trim(folder, GB * gigabytes)

@@ -1,0 +1,124 @@
+"""The leave-one-out study: any methods on every patient of a library."""
+
+import json
+import shutil
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from sapct.errors import InputError
+from sapct.findings import Finding
+from sapct.library.storage import Library
+from sapct.pipeline.run import REPORT
+from sapct.progress import Progress, silent
+from sapct.report.study.csv_files import CSV_FILES, write_csv_files
+from sapct.report.study.page import study_report
+from sapct.settings import Settings
+from sapct.storage.hashes import digest
+from sapct.storage.results import results_folder
+from sapct.storage.stage_cache import StageCache
+from sapct.study.case import IMAGES, PART, case_folder, study_case
+from sapct.study.fold import Fold, folds, register_pairs
+from sapct.study.summary import summarise
+from sapct.study.tasks import Tasks, tasks_on
+from sapct.study.tuning.search import search
+from sapct.study.tuning.sweeps import Sweep, Wanted, chosen_sweeps
+from sapct.synthesis.methods import METHODS, Method, method_named
+from sapct.version import __version__
+
+RECORD = "study.json"
+_PAPERS_CURVES = ("gla", "mv")
+
+
+def compare(
+    library: Path | str,
+    out: Path | str,
+    *,
+    methods: Iterable[str] = METHODS,
+    cases: Iterable[str] | None = None,
+    curve: Iterable[str] | None = None,
+    tune: Wanted | None = None,
+    settings: Settings | None = None,
+    stages: Path | str | None = None,
+    scheduler: str | None = None,
+    overwrite: bool = False,
+    progress: Progress = silent,
+) -> dict[str, Any]:
+    """Hold out each of `cases`, by default everyone; write the results into `out` and return `study.json`'s content.
+
+    `curve` names the methods to score against the number of atlases: by default `gla` and `mv`, if they are compared.
+    With `tune`, the settings that it names, or all for `{}`, are tuned anew for each patient on the others alone.
+    """
+    # A worker has another current folder.
+    out, atlases, settings = Path(out).absolute(), Library(Path(library).absolute()), settings or Settings()
+    chosen = [method_named(name) for name in dict.fromkeys(methods)]
+    if not chosen:
+        raise InputError("there is no method to compare")
+    names, curves = [method.name for method in chosen], _curve_methods(curve, chosen)
+    turns = folds(atlases, atlases.entries(), cases, settings, StageCache(Path(stages or out / "stages").absolute()))
+    sweeps = [] if tune is None else chosen_sweeps(tune)
+    fingerprint = digest([fold.key for fold in turns], names, [method.name for method in curves], sweeps)
+    with (
+        tasks_on(scheduler, progress) as tasks,
+        results_folder(out, RECORD, (REPORT, *CSV_FILES), fingerprint, overwrite) as folder,
+    ):
+        if any(method.registers == "atlases" for method in chosen):
+            register_pairs(turns, tasks)
+        if sweeps:
+            turns = [_tuned(fold, sweeps, tasks) for fold in turns]
+        results = tasks.run("compare", partial(study_case, out=out, methods=chosen, curves=curves), turns, len(chosen))
+        for fold, result in zip(turns, results, strict=True):
+            result["tuned"] = {sweep.setting: fold.settings.value(sweep.setting) for sweep in sweeps}
+        progress("report", 0, 1)
+        record = {
+            "version": __version__,
+            "fingerprint": fingerprint,
+            "settings": settings.as_dict(),
+            "methods": names,
+            "atlases": [entry.id for entry in atlases.entries()],
+            "findings": _findings(results),
+            "cases": results,
+            **summarise(results, names),
+        }
+        write_csv_files(record, folder)
+        (folder / REPORT).write_text(study_report(record, out), encoding="utf-8")
+        (folder / RECORD).write_text(json.dumps(record, indent=1) + "\n", encoding="utf-8")
+        if overwrite:
+            _remove_other_images(out, turns)
+        progress("report", 1, 1)
+    return record
+
+
+def _curve_methods(names: Iterable[str] | None, chosen: Sequence[Method]) -> list[Method]:
+    if names is None:
+        return [method for method in chosen if method.name in _PAPERS_CURVES]
+    curves = [method_named(name) for name in names]
+    for method in curves:
+        if method not in chosen or method.registers != "atlases":
+            raise InputError(f"{method.name} can have no curve: that needs a compared method that fuses many atlases")
+    return curves
+
+
+def _tuned(fold: Fold, sweeps: Sequence[Sweep], tasks: Tasks) -> Fold:
+    inner = folds(fold.library, fold.atlases, None, fold.settings, fold.store)
+    register_pairs(inner, tasks)
+    return replace(fold, settings=search(inner, sweeps, tasks)[0])
+
+
+def _findings(cases: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
+    """What makes the means of two methods cover different patients, or a method lack atlases."""
+    found = [(case["id"], one) for case in cases for result in case["methods"].values() for one in result["findings"]]
+    failures = [finding for _, finding in found if finding["kind"] == "failed"]
+    if not any(result["scores"] for case in cases for result in case["methods"].values()):
+        raise InputError(failures[0]["message"])
+    short = dict.fromkeys(case for case, finding in found if finding["kind"] == "atlas-dropped")
+    message = f"Some atlases could not be registered to these patients, who were given the rest: {', '.join(short)}."
+    return [*failures, *([asdict(Finding("atlas-dropped", message))] if short else [])]
+
+
+def _remove_other_images(out: Path, turns: Sequence[Fold]) -> None:
+    kept = {out / case_folder(fold) for fold in turns}
+    for folder in {record.parent for record in (out / IMAGES).glob(f"{'[0-9a-f]' * 16}/{PART}")} - kept:
+        shutil.rmtree(folder)

@@ -1,0 +1,83 @@
+"""One turn of a leave-one-out: a patient of the library as the target, the others as atlases."""
+
+import time
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+
+from sapct.errors import InputError, NoAtlasError
+from sapct.library.atlas import Atlas
+from sapct.library.manifest import Entry
+from sapct.library.storage import Library
+from sapct.pipeline.prediction import Prediction
+from sapct.pipeline.runner import StageRunner
+from sapct.progress import Progress, silent
+from sapct.settings import Settings
+from sapct.storage.hashes import digest
+from sapct.storage.stage_cache import StageCache
+from sapct.study.tasks import Advance, Tasks
+from sapct.synthesis.methods.sap_plus.model import corrector_key
+from sapct.version import __version__
+
+
+@dataclass(frozen=True, eq=False)
+class Fold:
+    """Holds no image, so it is cheap to keep for every patient and to send to a worker."""
+
+    library: Library
+    entry: Entry
+    atlases: Sequence[Entry]
+    settings: Settings
+    store: StageCache
+
+    @cached_property
+    def key(self) -> str:
+        """Of all that a result of this fold can depend on."""
+        return digest(__version__, self._contents(), self.settings, corrector_key(self.library, self.atlases))
+
+    @property
+    def patient(self) -> Atlas:
+        return self.library.patient(self.entry)
+
+    def prediction(self, progress: Progress = silent) -> Prediction:
+        """It is given the patient's scan and never their CT."""
+        return Prediction(
+            self.patient.scan, self.library, self.atlases, self.settings, StageRunner(self.store, progress)
+        )
+
+    def registration_seconds(self, measure: Callable[[], float | None]) -> float | None:
+        """The first measurement is kept, since later ones would time only the store."""
+        return self.store.result("seconds", (self._contents("mr"), self.settings.registration), measure)[0]
+
+    def _contents(self, *images: str) -> list[tuple[str, str]]:
+        return [(entry.id, self.library.content_hash(entry, *images)) for entry in (self.entry, *self.atlases)]
+
+
+def folds(
+    library: Library, entries: Sequence[Entry], cases: Iterable[str] | None, settings: Settings, store: StageCache
+) -> list[Fold]:
+    """One for each of `cases`, by default all of `entries`, with the rest of `entries` as its atlases."""
+    if len(entries) < 2:
+        raise InputError(f"leave-one-out needs at least two atlases, and {library.folder} offers {len(entries)}")
+    named = entries if cases is None else [library.entry(case) for case in cases]
+    held_out = [entry for entry in entries if entry in named]
+    if not held_out:
+        raise InputError(f"no patient of {library.folder} is left to hold out")
+    return [Fold(library, one, [entry for entry in entries if entry != one], settings, store) for one in held_out]
+
+
+def register_pairs(turns: Sequence[Fold], tasks: Tasks) -> None:
+    """Before anything else: the average atlas of one fold uses another's pairs, which two workers would both make."""
+    tasks.run("register", _register, turns, len(turns[0].atlases))
+
+
+def _register(fold: Fold, advance: Advance) -> None:
+    def measure() -> float | None:
+        prediction, start = fold.prediction(lambda stage, done, total: advance(done)), time.perf_counter()
+        # If no atlas can be registered, each method says so in its turn.
+        with suppress(NoAtlasError):
+            _ = prediction.registered
+        return None if all(stage["reused"] for stage in prediction.stages.times) else time.perf_counter() - start
+
+    fold.registration_seconds(measure)

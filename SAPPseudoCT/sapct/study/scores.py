@@ -1,0 +1,96 @@
+"""What a study measures on one result. A further measure for each case joins the others in `Reference.score`."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from sapct.evaluation.intensity import tissue_errors
+from sapct.evaluation.measures import Measures, ratio
+from sapct.evaluation.overlap import overlap
+from sapct.evaluation.scores import evaluate
+from sapct.evaluation.study_measures import PET_PREFIX
+from sapct.evaluation.tissues import ct_lungs
+from sapct.image import Array, Image
+from sapct.library.atlas import Atlas
+from sapct.pet.bias.atlas import AtlasBias
+from sapct.pipeline.run import result_images
+from sapct.preprocess.lungs import is_cut, volume_ml
+from sapct.settings import Settings
+from sapct.synthesis.inputs import Estimate
+from sapct.synthesis.methods.sap_plus.distribution import INTERVAL_90
+
+_KEPT_IMAGES = ("pseudo_ct", "bone", "uncertainty")
+
+
+class Reference:
+    """The truth about a held-out patient, where both their MR and their CT show it."""
+
+    def __init__(self, patient: Atlas, settings: Settings) -> None:
+        self.patient, self.settings = patient, settings
+        self.ct, self.mask = patient.ct, patient.covered
+        self.bone = self.mask.like(self.mask.array & (self.ct.array >= settings.bone.threshold_hu))
+
+    @cached_property
+    def lungs(self) -> Image:
+        """From the CT, so that lung which the MR's mask misses counts against the methods."""
+        return ct_lungs(self.ct, self.mask)
+
+    @cached_property
+    def _pet_bias(self) -> AtlasBias | None:
+        pet = self.patient.scan.pet
+        if pet is None or not self.settings.simulation.in_compare:
+            return None
+        return AtlasBias(self.patient, pet, self.lungs, self.settings)
+
+    def score(self, estimate: Estimate) -> tuple[dict[str, Measures], dict[str, Image]]:
+        """Measures by tissue, and the images to keep. What is scored is what `run` would write."""
+        bone, grid = self.settings.bone, self.ct.grid
+        no_selection = Image(np.zeros(grid.shape, np.uint8), grid)
+        images = result_images(self.patient.scan, estimate, no_selection, grid, self.settings)
+        evaluation = evaluate(
+            self.ct,
+            images.get("pseudo_ct", images["bone"]),
+            self.mask,
+            lungs=self.lungs,
+            bone_hu=bone.threshold_hu,
+            cortical_hu=bone.cortical_hu,
+            kvp=self.settings.attenuation.kvp,
+        )
+        scores = evaluation.scores
+        for tissue in ("bone", "lung"):
+            error = scores[tissue]["mu_error_percent"]
+            scores[tissue]["abs_mu_error_percent"] = None if error is None else abs(error)
+        for tissue, region in (("body", self.mask), ("bone", self.bone)):
+            scores[tissue]["coverage_percent"] = self._coverage(estimate, region.array)
+
+        kept = {name: images[name] for name in _KEPT_IMAGES if name in images}
+        if "mumap" in images and self._pet_bias:
+            biases, kept["pet_bias"] = self._pet_bias.score(images["mumap"])
+            scores |= {f"{PET_PREFIX}{tissue}": measures for tissue, measures in biases.items()}
+        return scores, kept | ({"distance_error": evaluation.distance_error} if evaluation.distance_error else {})
+
+    def bone_overlap(self, estimate: Estimate) -> Measures:
+        return overlap(self.bone.array, estimate.bone(self.settings.bone.threshold_hu) & self.mask.array)
+
+    def lung_errors(self, ct: Array, lungs: Array) -> Measures:
+        return tissue_errors(self.ct.array[lungs], ct[lungs], self.settings.attenuation.kvp)
+
+    def lung_facts(self) -> dict[str, Any] | None:
+        if not self.lungs.array.any():
+            return None
+        means = self.lung_errors(self.ct.array, self.lungs.array)
+        return {
+            "volume_ml": volume_ml(self.lungs),
+            "mean_hu": means["reference_hu"],
+            "mu_per_cm": means["reference_mu_per_cm"],
+            "cut": bool(is_cut(self.lungs) or is_cut(self.patient.scan.lungs)),
+        }
+
+    def _coverage(self, estimate: Estimate, region: Array) -> float | None:
+        """The share of a region whose true HU lies in the estimate's own 90 % interval."""
+        uncertainty = estimate.uncertainty
+        if uncertainty is None:
+            return None
+        inside = np.abs(estimate.values[region] - self.ct.array[region]) <= INTERVAL_90 * uncertainty[region]
+        return ratio(100 * int(inside.sum()), inside.size)

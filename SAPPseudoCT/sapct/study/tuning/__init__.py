@@ -1,0 +1,1 @@
+"""Tuning settings by leave-one-out."""

@@ -1,0 +1,80 @@
+"""Tuning on a library: from the sweeps to a settings file and its report."""
+
+from collections.abc import Iterable
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from sapct.errors import InputError
+from sapct.findings import Finding
+from sapct.library.storage import Library
+from sapct.progress import Progress, silent
+from sapct.report.tuning_report import tuning_report
+from sapct.settings import Settings
+from sapct.settings.text import to_toml
+from sapct.storage.atomic import replacing
+from sapct.storage.stage_cache import StageCache
+from sapct.study.fold import folds, register_pairs
+from sapct.study.tasks import tasks_on
+from sapct.study.tuning.search import search
+from sapct.study.tuning.sweeps import Wanted, chosen_sweeps
+from sapct.version import __version__
+
+
+def tune(
+    library: Path | str,
+    out: Path | str,
+    *,
+    sweeps: Wanted | None = None,
+    cases: Iterable[str] | None = None,
+    exclude: Iterable[str] = (),
+    settings: Settings | None = None,
+    stages: Path | str | None = None,
+    scheduler: str | None = None,
+    overwrite: bool = False,
+    progress: Progress = silent,
+) -> dict[str, Any]:
+    """Write the best settings to the file `out` and the sweeps to `report_path(out)`; return both as a record.
+
+    `cases` are held out in turn, by default everyone. Nothing is read of those in `exclude`.
+    """
+    out, atlases, chosen = Path(out).absolute(), Library(Path(library).absolute()), chosen_sweeps(sweeps or {})
+    for path in (out, report_path(out)):
+        if path.is_dir() or (path.exists() and not overwrite):
+            raise InputError(
+                f"{path} exists; choose another file name{'' if path.is_dir() else ', or use --overwrite'}"
+            )
+    store = StageCache(Path(stages or f"{out}.stages").absolute())
+    turns = folds(atlases, atlases.entries(exclude), cases, settings or Settings(), store)
+    out.parent.mkdir(parents=True, exist_ok=True)
+    with tasks_on(scheduler, progress) as tasks:
+        register_pairs(turns, tasks)
+        best, records = search(turns, chosen, tasks)
+    record = {
+        "version": __version__,
+        "cases": [fold.entry.id for fold in turns],
+        "settings": best.as_dict(),
+        "sweeps": records,
+        "findings": [asdict(finding) for sweep in records if (finding := _finding(sweep))],
+    }
+    for path, text in ((report_path(out), tuning_report(record)), (out, to_toml(best))):
+        with replacing(path) as temporary:
+            temporary.write_text(text, encoding="utf-8")
+    return record
+
+
+def report_path(out: Path) -> Path:
+    return out.with_name(f"{out.name}.html")
+
+
+def _finding(sweep: dict[str, Any]) -> Finding | None:
+    name, chosen, values = sweep["setting"], sweep["chosen"], sweep["values"]
+    if not sweep["scores"]:
+        return Finding("not-tuned", f"{name} stays at {chosen:g}: no patient has a {sweep['measure']}.")
+    if len(set(sweep["means"])) == 1:
+        return Finding("not-tuned", f"{name} stays at {chosen:g}: the values that were tried all score the same.")
+    if chosen in (values[0], values[-1]):
+        return Finding(
+            "sweep-edge", f"{name} is best at {chosen:g}, the end of its sweep; a better value may lie beyond."
+        )
+    return None

@@ -1,0 +1,1 @@
+"""The child process that 3D Slicer talks to."""

@@ -1,0 +1,160 @@
+"""What an interactive program asks of the engine. Arguments are plain JSON values; images travel as files."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from sapct.errors import InputError, RegistrationError
+from sapct.evaluation.scores import evaluate
+from sapct.files.cases.case import CaseFiles
+from sapct.files.images import read_ct, read_mask, write_image
+from sapct.image import Image
+from sapct.library.manifest import MANIFEST
+from sapct.library.storage import Library
+from sapct.pipeline.building import add_atlases, build_library
+from sapct.pipeline.demo import make_demo
+from sapct.pipeline.graph import LAST_STAGE, stages_until
+from sapct.pipeline.patient import Patient
+from sapct.pipeline.prediction import Prediction
+from sapct.pipeline.run import REPORT, run
+from sapct.pipeline.runner import StageRunner
+from sapct.pipeline.target import Target
+from sapct.preprocess.lungs import volume_ml
+from sapct.progress import Progress
+from sapct.registration.alignment import align_ct
+from sapct.settings import Settings
+from sapct.storage.stage_cache import StageCache
+from sapct.synthesis.methods import Method, method_named
+
+_MASKS = ("body_mask", "lung_mask")
+
+
+class Session:
+    """Works in `folder`. `announce(step, images={name: path}, ...)` is called as soon as a step is done."""
+
+    def __init__(self, folder: Path, progress: Progress, announce: Callable[..., None]) -> None:
+        self.folder, self.progress, self.announce = folder, progress, announce
+
+    def advance(
+        self,
+        until: str,
+        inputs: Mapping[str, str],
+        method: str,
+        settings: Mapping[str, Any],
+        library: str = "",
+        exclude: Sequence[str] = (),
+        seeds: Sequence[Sequence[float]] = (),
+        known: Sequence[str] = (),
+    ) -> None:
+        """Run the steps up to `until`. The caller has the images of those in `known`, so they are not written."""
+        target, chosen = self._target(inputs, settings, seeds), method_named(method)
+        prediction = None
+        for step in stages_until(until):
+            if step == "register":
+                atlases = Library(Path(library))
+                prediction = Prediction(target.scan, atlases, atlases.entries(exclude), target.settings, target.stages)
+            if step == LAST_STAGE:
+                self._finish(target, library, method, exclude)
+            elif step not in known:
+                images, facts = _predicted(step, prediction, chosen) if prediction else _found(step, target)
+                self.announce(step, images=self._written(images), **facts)
+
+    def score(self, inputs: Mapping[str, str], settings: Mapping[str, Any], ct: str, pseudo_ct: str) -> None:
+        """Align the patient's real CT to their MR, and measure the pseudo-CT against it."""
+        target, reference = self._target(inputs, settings), read_ct(Path(ct))
+        mr, body, chosen = target.mr, target.body, target.settings
+        with target.stages.timed("align"):
+            try:
+                aligned = align_ct(mr, body, reference, chosen.alignment)
+            except RegistrationError as error:
+                raise InputError(f"{ct} cannot be aligned to the MR: {error}") from error
+        with target.stages.timed("score"):
+            evaluation = evaluate(
+                aligned.ct,
+                read_ct(Path(pseudo_ct)),
+                body.like(body.array & aligned.covered.array),
+                bone_hu=chosen.bone.threshold_hu,
+                cortical_hu=chosen.bone.cortical_hu,
+                kvp=chosen.attenuation.kvp,
+            )
+        images = {"aligned_ct": aligned.ct, "difference": evaluation.difference}
+        self.announce("score", images=self._written(images), scores=evaluation.scores)
+
+    def add(self, library: str, name: str, inputs: Mapping[str, str], settings: Mapping[str, Any]) -> None:
+        """Put one pair into a library, which is made with `settings` if it does not exist."""
+        cases = [CaseFiles(name, **{role: Path(path) for role, path in inputs.items()})]
+        if Path(library, MANIFEST).exists():
+            changed = add_atlases(library, cases, progress=self.progress)
+        else:
+            changed = build_library(cases, library, settings=Settings().changed(settings), progress=self.progress)
+        if name in changed.manifest.left_out:
+            raise InputError(f"{name} was left out: {changed.manifest.left_out[name]}")
+
+    def demo(self, out: str) -> None:
+        make_demo(Path(out), self.progress)
+
+    def _target(
+        self, inputs: Mapping[str, str], settings: Mapping[str, Any], seeds: Sequence[Sequence[float]] = ()
+    ) -> Target:
+        images = tuple((role, path, Path(path).stat().st_mtime_ns) for role, path in inputs.items())
+        patient = _patient(tuple(image for image in images if image[0] not in _MASKS))
+        masks: dict[str, Any] = {role: read_mask(Path(inputs[role])) for role in _MASKS if role in inputs}
+        paths = {role: Path(path) for role, path in inputs.items()}
+        patient = replace(patient, **masks, lung_seeds=[(x, y, z) for x, y, z in seeds], paths=paths)
+        return Target(
+            patient, Settings().changed(settings), StageRunner(StageCache(self.folder / "stages"), self.progress)
+        )
+
+    def _finish(self, target: Target, library: str, method: str, exclude: Sequence[str]) -> None:
+        """The command line's own run, which finds the earlier steps in the store."""
+        out = self.folder / "result"
+        record = run(
+            target.patient,
+            library,
+            out,
+            method=method,
+            settings=target.settings,
+            exclude=exclude,
+            stages=self.folder / "stages",
+            overwrite=True,
+            progress=self.progress,
+        )
+        # The masks stay on the working grid, where a correction is used voxel for voxel.
+        images = {path.name.removesuffix(".nii.gz"): str(path) for path in out.glob("*.nii.gz")}
+        images = {name: path for name, path in images.items() if name not in ("body", "lungs")}
+        self.announce(LAST_STAGE, images=images, atlases=record["atlases"], record=record, report=str(out / REPORT))
+
+    def _written(self, images: Mapping[str, Image | None]) -> dict[str, str]:
+        paths = {}
+        for name, image in images.items():
+            if image:
+                path = self.folder / "steps" / f"{name}.nii"
+                write_image(image, path)
+                paths[name] = str(path)
+        return paths
+
+
+@lru_cache(maxsize=1)
+def _patient(files: tuple[tuple[str, str, int], ...]) -> Patient:
+    """Kept between requests, so that a lung seed does not wait for the images to be read."""
+    return Patient.read(**{role: path for role, path, _ in files})
+
+
+def _found(step: str, target: Target) -> tuple[dict[str, Image], dict[str, Any]]:
+    if step == "preprocess":
+        return {"preprocessed": target.mr}, {}
+    mask = target.body if step == "body" else target.lungs
+    return {step: mask}, {"volume_ml": volume_ml(mask)}
+
+
+def _predicted(step: str, prediction: Prediction, method: Method) -> tuple[dict[str, Image], dict[str, Any]]:
+    like = prediction.scan.mr.like
+    if step == "register":
+        prediction.inputs(method)
+        return {}, {}
+    if step == "select":
+        return {"asm": like(prediction.asm(method))}, {"atlases": prediction.atlas_ids(method)}
+    values = (prediction.regressed(method) if step == "regress" else prediction.estimate(method)).values
+    return {"bone" if method.bone_only else "draft": like(values)}, {}
