@@ -62,7 +62,7 @@ class AtlasBoneCompareWidget(ModuleWidget):
             tick.checked = name in state.methods
         ui.curves.checked = state.curves
         steps = [step for name, step in STAGES.items() if name not in _BUILT_IN]
-        sections = (name for step in steps for method in state.methods for name in step.used_sections(METHODS[method]))
+        sections = (name for step in steps for method in state.methods for name in step.read_sections(METHODS[method]))
         self._form.show(dict.fromkeys(sections))
         ui.runButton.enabled = ui.sampleButton.enabled = ui.folder.enabled = not self.engine.busy
 

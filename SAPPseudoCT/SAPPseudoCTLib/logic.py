@@ -1,15 +1,15 @@
 """SAPPseudoCT for scripts. Whatever needs the engine returns a `Job` at once; `wait()` on it to block."""
 
 from collections.abc import Iterable
-from dataclasses import fields
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import slicer
 from slicer.ScriptedLoadableModule import ScriptedLoadableModuleLogic
 
+from sapct.channels import CHANNELS, OF_A_CASE, OF_A_PATIENT, Content
 from sapct.errors import InputError
-from sapct.files.cases.case import CaseFiles
 from sapct.files.cases.folders import find_case
 from sapct.findings import seed_name
 from sapct.pipeline.graph import LAST_STAGE, STAGES, stages_until
@@ -20,17 +20,12 @@ from SAPPseudoCTLib.job import Job
 from SAPPseudoCTLib.scene.display import CT, Look, style
 from SAPPseudoCTLib.scene.outbox import Outbox
 from SAPPseudoCTLib.scene.results import ensureSeeds, takeStep
-from SAPPseudoCTLib.scene.state import INPUTS, MASKS, SCORE, State
+from SAPPseudoCTLib.scene.state import MASKS, SCORE, State
 from SAPPseudoCTLib.scene.voxels import Node, Voxels
 
-_OF_AN_ATLAS = tuple(entry.name for entry in fields(CaseFiles) if entry.name != "id")
-_SAMPLE_LOOKS = {
-    "mr": Look("Phantom in-phase"),
-    "water": Look("Phantom water"),
-    "fat": Look("Phantom fat"),
-    "out_phase": Look("Phantom opposed-phase"),
-    "pet": Look("Phantom PET", (0, 6), colours="vtkMRMLColorTableNodeInvertedGrey"),
-    "ct": Look("Phantom CT", CT.window, CT.unit),
+_SAMPLE_WINDOWS = {
+    Content.SUV: Look("", (0, 6), colours="vtkMRMLColorTableNodeInvertedGrey"),
+    Content.CT: CT,
 }
 
 
@@ -143,7 +138,7 @@ class SAPPseudoCTLogic(ScriptedLoadableModuleLogic):
         if not state.library or not name.strip():
             raise InputError("Choose the library's folder, and give the atlas a name.")
         _needed(state.input("ct"), "Choose the patient's CT as the reference CT.")
-        request = {"library": state.library, "inputs": self._files(outbox, _OF_AN_ATLAS), "name": name.strip()}
+        request = {"library": state.library, "inputs": self._files(outbox, OF_A_CASE), "name": name.strip()}
         return self.engine.submit("Add the pair", "add", outbox.names, settings=state.settings.as_dict(), **request)
 
     def loadSampleData(self) -> Job:
@@ -152,9 +147,11 @@ class SAPPseudoCTLogic(ScriptedLoadableModuleLogic):
 
     def _takeSample(self) -> None:
         state, case = self.state, find_case(sampleFolder() / "patient")
-        for role, look in _SAMPLE_LOOKS.items():
+        for role in (role for role in CHANNELS if role in case.files):
+            channel = CHANNELS[role]
+            look = replace(_SAMPLE_WINDOWS.get(channel.content, Look("")), name=f"Phantom: {channel.title}")
             volume = state.scene.AddNewNodeByClass("vtkMRMLScalarVolumeNode", state.scene.GenerateUniqueName(look.name))
-            Voxels.read(getattr(case, role)).intoVolume(volume)
+            Voxels.read(case.files[role]).intoVolume(volume)
             style(volume, look)
             state.setInput(role, volume)
         state.library = sampleFolder() / "library"
@@ -165,7 +162,7 @@ class SAPPseudoCTLogic(ScriptedLoadableModuleLogic):
         return {role: outbox.file(role, state.input(role)) for role in roles if state.input(role)}
 
     def _patientFiles(self, outbox: Outbox) -> dict[str, str]:
-        state, files = self.state, self._files(outbox, (role for role in INPUTS if role != "ct"))
+        state, files = self.state, self._files(outbox, OF_A_PATIENT)
         masks = {role: outbox.file(role, state.output(step)) for step, role in MASKS.items() if state.correction(step)}
         return files | masks
 

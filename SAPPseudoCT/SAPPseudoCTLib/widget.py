@@ -2,6 +2,9 @@
 
 from functools import partial
 
+import slicer
+
+from sapct.channels import CHANNELS, Channel
 from sapct.pipeline.graph import LAST_STAGE
 from sapct.synthesis.methods import METHODS
 from SAPPseudoCTLib.dialogs import quietly
@@ -28,8 +31,7 @@ class SAPPseudoCTWidget(ModuleWidget):
         self.export = ExportPanel(ui.exportBox, self)
         self.panels += [self.library, self.results, self.stages, self.export, EnginePanel(ui.engineBox, self)]
         for role in INPUTS:
-            # Only the user's own choice: a selector also changes by itself when its node leaves the scene.
-            getattr(ui, role).connect("nodeActivated(vtkMRMLNode*)", partial(self._choose, role))
+            self._addSelector(CHANNELS[role])
         for method in METHODS.values():
             ui.methodBox.addItem(f"{method.name}: {method.title}", method.name)
         ui.methodBox.connect("activated(int)", lambda row: setattr(self.logic.state, "method", list(METHODS)[row]))
@@ -56,6 +58,21 @@ class SAPPseudoCTWidget(ModuleWidget):
 
     def loadSampleData(self) -> None:
         self.logic.loadSampleData().then(lambda: showStandard(self.logic.state.input("mr"), fit=True))
+
+    def _addSelector(self, channel: Channel) -> None:
+        selector = slicer.qMRMLNodeComboBox()
+        selector.objectName, selector.toolTip = channel.name, f"{channel.help[0].upper()}{channel.help[1:]}."
+        selector.nodeTypes, selector.noneEnabled, selector.renameEnabled = ["vtkMRMLScalarVolumeNode"], True, True
+        selector.showChildNodeTypes = selector.selectNodeUponCreation = False
+        selector.addEnabled = selector.removeEnabled = False
+        selector.setMRMLScene(slicer.mrmlScene)
+        # Only the user's own choice: a selector also changes by itself when its node leaves the scene.
+        selector.connect("nodeActivated(vtkMRMLNode*)", partial(self._choose, channel.name))
+        if channel.name == "mr":
+            self.ui.inputsBox.layout().insertRow(0, f"{channel.title}:", selector)
+        else:
+            self.ui.optionalBox.layout().addRow(f"{channel.title}:", selector)
+        setattr(self.ui, channel.name, selector)
 
     def _choose(self, role: str, volume: Node) -> None:
         self.logic.state.setInput(role, volume)

@@ -49,7 +49,8 @@ def main(work):
         bone = (truth.ct.array >= 140) & truth.covered.array
         starts = np.maximum(np.rint(truth.ct.grid.index(middle(bone, truth.ct.grid))).astype(int) - SIDE // 2, 0)
         box = tuple(slice(start, start + SIDE) for start in starts)
-        inputs = replace(prediction.inputs(METHOD), corrector=prediction.corrector)
+        inputs = prediction.inputs(METHOD)
+        inputs.corrector()
         METHOD.estimate(cropped(inputs, box))
         ours, our_cost = timed(METHOD.estimate, cropped(inputs, box))
         theirs, their_cost = timed(joint_fusion, cropped(inputs, box))

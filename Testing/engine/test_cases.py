@@ -72,4 +72,4 @@ def test_bic_mac_cases_are_found_in_any_letter_case(tmp_path, spelled):
 
 def test_water_and_fat_stand_in_for_the_in_phase_image(tmp_path):
     touch(tmp_path, "a/water.nii", "a/fat.nii", "a/ct.nii")
-    assert [(case.mr, case.fat.name) for case in find_cases(tmp_path)] == [(None, "fat.nii")]
+    assert [sorted(case.files) for case in find_cases(tmp_path)] == [["ct", "fat", "water"]]

@@ -143,7 +143,7 @@ def test_sap_plus_beats_wca_and_knows_its_error(unseen, phantom):
 
 def test_a_library_with_dixon_channels_serves_a_target_without(unseen, phantom):
     inputs, truth = unseen.inputs(METHODS["sap-plus"]), phantom.true_ct.array >= 140
-    bare = replace(inputs, target=replace(inputs.target, water=None, fat=None), corrector=unseen.corrector)
+    bare = replace(inputs, target=replace(inputs.target, water=None, fat=None))
     found, wca = METHODS["sap-plus"].estimate(bare), unseen.estimate(METHODS["wca"])
     assert dice(found.bone(140), truth) > dice(wca.bone(140), truth) - 0.02
 
@@ -157,7 +157,7 @@ def test_two_atlases_are_enough(phantom, library):
 def test_a_library_without_lungs_gives_them_a_fixed_value_and_says_so(unseen, phantom):
     inputs = unseen.inputs(METHODS["sap-plus"])
     atlases = [replace(atlas, lungs=atlas.lungs & False) for atlas in inputs.atlases]
-    found = METHODS["sap-plus"].estimate(replace(inputs, atlases=atlases, corrector=unseen.corrector))
+    found = METHODS["sap-plus"].estimate(replace(inputs, atlases=atlases))
     assert found.values[inputs.target.lungs.array] == pytest.approx(-750)
     assert "lungs-unmatched" in [one.kind for one in found.findings]
 

@@ -8,7 +8,8 @@ import pytest
 
 from sapct.cli import main
 from sapct.files.images import read_image, read_mask, write_image
-from sapct.library.manifest import read_manifest
+from sapct.library.manifest import image_path, read_manifest
+from sapct.library.storage import Library
 from sapct.pipeline.graph import STAGES
 
 
@@ -35,12 +36,19 @@ def test_stepping_through_the_stages_gives_the_command_lines_result(ask, cases, 
     *steps, end = ask(request)
     assert ([step["step"] for step in steps], end) == (list(STAGES), {"event": "end"})
     assert steps[-1]["atlases"] == ["phantom-3", "phantom-4"]
-    result, ct = steps[-1]["images"]["pseudo_ct"], cases / "phantom-1" / "ct.nii.gz"
-    score = {"do": "score", "inputs": request["inputs"], "settings": {}, "ct": ct, "pseudo_ct": result}
-    assert 0 < ask(score)[0]["scores"]["body"]["mae_hu"] < 150
+    result = steps[-1]["images"]["pseudo_ct"]
     run = ["run", f"--mr={request['inputs']['mr']}", f"--library={library}", f"--out={tmp_path / 'out'}"]
     assert main([*run, "--method=gla", "--exclude", *request["exclude"]]) == 0
     assert (tmp_path / "out" / "pseudo_ct.nii.gz").read_bytes() == (tmp_path / result).read_bytes()
+
+
+def test_the_reference_ct_is_aligned_exactly_as_the_library_aligns_it(ask, cases, library):
+    case, atlases = cases / "phantom-1", Library(library)
+    stored = image_path(library, atlases.entry("phantom-1"), "ct")
+    score = {"inputs": {"mr": case / "mr.nii.gz"}, "settings": {}, "ct": case / "ct.nii.gz", "pseudo_ct": stored}
+    step, _ = ask({"do": "score", **score})
+    assert np.abs(read_image(step["images"]["aligned_ct"]).array - read_image(stored).array).max() <= 0.5
+    assert step["scores"]["body"]["mae_hu"] < 0.5
 
 
 def test_a_seed_chooses_one_lung_and_a_corrected_mask_is_taken_as_it_is(ask, cases, tmp_path):

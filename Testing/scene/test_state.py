@@ -5,7 +5,8 @@ import pytest
 import slicer
 from nodes import add_volume, affine, ball, blob, put_under, reloaded
 
-from sapct.pipeline.graph import STAGES
+from sapct.library.manifest import REQUIRED_IMAGES, Entry, Manifest, image_path, write_manifest
+from sapct.pipeline.graph import STAGES, offered_sections
 from sapct.settings import Settings
 from sapct.synthesis.methods import METHODS
 from SAPPseudoCTLib.scene.results import ensureSeeds, takeStep
@@ -66,7 +67,7 @@ def test_results_are_proper_nodes_in_one_folder(finished):
     [
         ({"corrections.lesion_suv": 3}, ["correct", "mumap"]),
         ({"selection.window_mm": 77}, ["select", "regress", "correct", "mumap"]),
-        ({"lungs.neck_mm": 7}, ["lungs", "select", "regress", "correct", "mumap"]),
+        ({"lungs.neck_mm": 7}, ["lungs", "register", "select", "regress", "correct", "mumap"]),
         ({"preprocess.spacing_mm": 7}, list(STAGES)),
         ({"hofmann.patch_mm": 7, "simulation.iterations": 7}, []),
     ],
@@ -80,7 +81,7 @@ def test_a_setting_makes_stale_only_what_follows_it(finished, change, expected):
 
 def test_every_setting_of_a_method_is_offered_at_exactly_one_step():
     for method in METHODS.values():
-        shown = [name for step in STAGES.values() for name in step.shown_sections(method)]
+        shown = [name for step in STAGES.values() for name in offered_sections(step, method)]
         assert len(shown) == len(set(shown))
         assert set(method.sections) <= set(shown) <= set(Settings().sections())
 
@@ -103,7 +104,7 @@ def test_a_corrected_mask_is_noticed_and_never_overwritten(finished, take):
     erase_a_slice(finished.output("lungs"))
     assert finished.correction("lungs")
     assert not finished.correction("body")
-    assert stale(finished) == ["lungs", "select", "regress", "correct", "mumap"]
+    assert stale(finished) == ["lungs", "register", "select", "regress", "correct", "mumap"]
     take("lungs", lungs="small")
     assert maskOf(finished.output("lungs")).array.sum() == np.delete(ball().array, 9, 0).sum()
     assert "lungs" not in stale(finished)
@@ -150,3 +151,17 @@ def test_the_next_patient_inherits_no_optional_image(scene, state):
     scene.RemoveNode(state.input("mr"))
     state.setInput("mr", add_volume(scene, blob()))
     assert not state.input("pet")
+
+
+def test_an_atlas_mask_that_is_edited_in_place_makes_stale_what_reads_it(state, take, tmp_path):
+    entry = Entry("one", "0" * 16, list(REQUIRED_IMAGES), "", 1.0, 0.0, False)
+    image_path(tmp_path, entry, "mr").parent.mkdir(parents=True)
+    for name in entry.images:
+        image_path(tmp_path, entry, name).write_bytes(b"as built")
+    write_manifest(Manifest({}, [entry]), tmp_path)
+    state.library = tmp_path
+    for step in STAGES:
+        take(step, **{"body": {"body": "mask"}, "lungs": {"lungs": "mask"}, "mumap": {"bone": "mask"}}.get(step, {}))
+    assert stale(state) == []
+    image_path(tmp_path, entry, "lungs").write_bytes(b"corrected")
+    assert stale(state) == ["select", "regress", "correct", "mumap"]

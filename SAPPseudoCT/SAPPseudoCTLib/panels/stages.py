@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import qt
 
-from sapct.pipeline.graph import STAGES, Stage
+from sapct.pipeline.graph import STAGES, Stage, offered_sections
 from SAPPseudoCTLib.moduleWidget import ModuleWidget
 from SAPPseudoCTLib.panels.masks import MaskPanel
 from SAPPseudoCTLib.panels.settingsForm import SettingsForm
@@ -13,7 +13,7 @@ from SAPPseudoCTLib.scene.state import MASKS, Status
 _COLOURS = {"done": "#2b8a3e", "stale": "#d9480f"}
 
 
-class StageRunnerPanel:
+class StagesPanel:
     def __init__(self, parent: qt.QWidget, module: ModuleWidget, run: Callable[[str], object]) -> None:
         self._module = module
         self.rows = {name: _Row(parent, module, step, run) for name, step in STAGES.items()}
@@ -48,7 +48,7 @@ class _Row:
 
     def refresh(self, status: Status) -> None:
         state, step = self._module.logic.state, self._step
-        applies, notes = step.applies_to(state.method), list[str]()
+        applies, notes = step.runs_for(state.method), list[str]()
         if self.mask:
             self.mask.refresh()
             if state.correction(step.name):
@@ -58,7 +58,7 @@ class _Row:
         self.status.text = ", ".join([*notes, status]) if applies else "not in this method"
         self.status.styleSheet = f"color: {_COLOURS[status]}" if applies and status in _COLOURS else ""
         self.runButton.enabled = applies and not self._module.engine.busy
-        self.form.show(step.shown_sections(state.method))
+        self.form.show(offered_sections(step, state.method))
 
     def _open(self, isOpen: bool) -> None:
         self._details.visible = isOpen

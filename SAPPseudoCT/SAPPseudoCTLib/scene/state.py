@@ -1,20 +1,21 @@
 """SAPPseudoCT's inputs, and whether each stage's result still follows from them."""
 
-import hashlib
-import json
+from functools import cache
+from pathlib import Path
 from typing import Literal
 
 import slicer
 
+from sapct.channels import CHANNELS
 from sapct.errors import InputError
-from sapct.library.manifest import Entry
-from sapct.pipeline.graph import LAST_STAGE, STAGES
+from sapct.library.manifest import Entry, image_path
+from sapct.pipeline.graph import LAST_STAGE, STAGES, Dependencies
 from sapct.synthesis.methods import DEFAULT_METHOD, Method, method_named
 from SAPPseudoCTLib.scene.parameters import Parameters
 from SAPPseudoCTLib.scene.stamps import stampOf
 from SAPPseudoCTLib.scene.voxels import Node, coarse, flipped
 
-INPUTS = ("mr", "water", "fat", "out_phase", "pet", "nac_pet", "ct")
+INPUTS = tuple(CHANNELS)
 MASKS = {"body": "body_mask", "lungs": "lung_mask"}
 """The steps whose mask can be corrected, and what the engine calls a corrected one."""
 SCORE = "score"
@@ -87,23 +88,25 @@ class State(Parameters):
         self.set(name, self.get(name, {}) | {step: value})
 
     def signatures(self) -> dict[str, str]:
-        """For each step, a hash of all that its result depends on."""
-        settings, method, signatures = self.settings.as_dict(), self.method, dict[str, str]()
+        """For each stage, a hash of all that its result depends on, by the engine's own graph."""
+        inputs: dict[str, object] = {role: stampOf(self.input(role)) for role in INPUTS}
+        inputs |= {role: self.correction(step) for step, role in MASKS.items()}
+        # Seeds have no say over a corrected mask.
+        inputs["lung_seeds"] = None if inputs["lung_mask"] else coarse(self.seeds())
+        inputs["pseudo_ct"] = stampOf(self.output("pseudo_ct"))
+        keys = Dependencies(self.settings, inputs, self.method, cache(self._atlasStamps)).keys(*STAGES, SCORE)
+        return {step: keys[step] for step in (*STAGES, SCORE)}
+
+    def _atlasStamps(self, images: tuple[str, ...]) -> list[object]:
+        """The size and time of each file. Reading them all, as the engine does, would freeze the window."""
         try:
-            atlases = [(entry.id, entry.folder) for entry in self.atlases()]
-        except InputError:
-            atlases = []
-        more = {"lungs": coarse(self.seeds()), "register": (atlases, method.registers), "regress": method.name}
-        for name, step in STAGES.items():
-            own = [settings[section] for section in step.used_sections(method)], more.get(name)
-            signatures[name] = _hash(
-                [signatures[earlier] for earlier in step.after],
-                [stampOf(self.input(role)) for role in step.inputs],
-                (name in MASKS and self.correction(name)) or own,
-            )
-        scored = stampOf(self.output("pseudo_ct")), stampOf(self.input("ct"))
-        signatures[SCORE] = _hash(signatures["body"], scored, settings["alignment"], settings["bone"])
-        return signatures
+            library = Path(self.library)
+            files = [
+                (one.id, image_path(library, one, name)) for one in self.atlases() for name in images or one.images
+            ]
+            return [(name, (status := path.stat()).st_size, status.st_mtime_ns) for name, path in files]
+        except (InputError, OSError):
+            return []
 
     def statuses(self) -> dict[str, Status]:
         done, statuses = self.get("done", {}), dict[str, Status]()
@@ -116,7 +119,3 @@ class State(Parameters):
 
     def folderName(self) -> str:
         return f"Pseudo-CT of {self.input('mr').GetName()}" if self.input("mr") else "Pseudo-CT"
-
-
-def _hash(*parts: object) -> str:
-    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:16]

@@ -19,7 +19,6 @@ def main(args: argparse.Namespace) -> None:
     from sapct.pipeline.run import run
 
     make_demo(args.out, args.console.progress)
-    case = find_case(args.out / "patient")
-    patient = Patient.read(case.mr, water=case.water, fat=case.fat, out_phase=case.out_phase, pet=case.pet)
+    patient = Patient.read(**find_case(args.out / "patient").without_ct)
     record = run(patient, args.out / "library", args.out / "result", progress=args.console.progress)
     announce(record, args.out / "result", args.console)

@@ -4,19 +4,12 @@ import argparse
 from pathlib import Path
 from typing import Any
 
+from sapct.channels import CHANNELS, OF_A_PATIENT
 from sapct.cli.console import Console
 from sapct.cli.options import add_progress, add_results, add_settings
 from sapct.synthesis.methods import DEFAULT_METHOD, METHODS
 
-_CHANNELS = {
-    "mr": "the in-phase MR: a file, a DICOM folder, or a file for each station; --water with --fat can stand in for it",
-    "water": "the Dixon water image",
-    "fat": "the Dixon fat image",
-    "out_phase": "the Dixon opposed-phase image",
-}
-_OPTIONAL_INPUTS = {
-    "pet": ("IMAGE", "a PET in SUV or as DICOM, to find lung lesions"),
-    "nac_pet": ("IMAGE", "a PET without attenuation correction, to complete arms that the MR cuts off"),
+_CORRECTIONS = {
     "lung_seeds": ("FILE", "points in the lungs, as Slicer's .mrk.json, .fcsv or .csv (default: find the lungs)"),
     "body_mask": ("IMAGE", "a corrected body mask, in place of the one that would be found"),
     "lung_mask": ("IMAGE", "a corrected lung mask, in place of the one that would be found"),
@@ -24,12 +17,13 @@ _OPTIONAL_INPUTS = {
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    for role, text in _CHANNELS.items():
-        flag = f"--{role.replace('_', '-')}"
-        parser.add_argument(flag, type=Path, action="extend", nargs="+", metavar="IMAGE", help=text)
+    for channel in map(CHANNELS.__getitem__, OF_A_PATIENT):
+        stations: dict[str, Any] = {"action": "extend", "nargs": "+"} if channel.is_mr else {}
+        text = channel.help + " (a file, a DICOM folder, or one for each station)" * channel.is_mr
+        parser.add_argument(f"--{channel.name.replace('_', '-')}", type=Path, metavar="IMAGE", help=text, **stations)
     parser.add_argument("--library", type=Path, required=True, help="the atlas library")
     parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="the folder for the results")
-    for role, (metavar, text) in _OPTIONAL_INPUTS.items():
+    for role, (metavar, text) in _CORRECTIONS.items():
         parser.add_argument(f"--{role.replace('_', '-')}", type=Path, metavar=metavar, help=text)
     parser.add_argument("--exclude", action="extend", nargs="+", default=[], metavar="ID", help="atlases not to use")
     parser.add_argument("--method", choices=METHODS, default=DEFAULT_METHOD, help=f"(default: {DEFAULT_METHOD})")
@@ -43,7 +37,7 @@ def main(args: argparse.Namespace) -> None:
     from sapct.pipeline.run import run
 
     record = run(
-        Patient.read(**{role: getattr(args, role) for role in _CHANNELS | _OPTIONAL_INPUTS}),
+        Patient.read(**{role: getattr(args, role) for role in (*OF_A_PATIENT, *_CORRECTIONS)}),
         args.library,
         args.out,
         method=args.method,

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from sapct.channels import Content, holding
 from sapct.errors import InputError
 from sapct.files.images import read_stations
 from sapct.files.stations import Stations
@@ -10,23 +11,24 @@ from sapct.findings import Finding
 from sapct.image import Image
 from sapct.numerics.parallel import each
 
-CHANNELS = {"mr": "in_phase", "water": "water", "fat": "fat", "out_phase": "out_phase"}
+# What each channel is called among the volumes of a DICOM folder.
+_CONTRASTS = {name: name for name in holding(Content.DIXON)} | {"mr": "in_phase"}
 _SEPARATED = ("water", "fat")
 
 
 def read_dixon(paths: Mapping[str, Sequence[Path]]) -> tuple[dict[str, Image], tuple[Finding, ...]]:
-    """The images by the keys of `CHANNELS`, of which `mr` is always there, and what was done to them.
+    """The images by channel, of which `mr` is always there, and what was done to them.
 
     A DICOM folder that is given as `mr` also yields the other channels in it, unless they are given apart.
     """
     if "mr" not in paths and not all(role in paths for role in _SEPARATED):
         raise InputError("the in-phase MR is needed, or both the water and the fat image; no other two give it")
     volumes: dict[str, list[Image]] = {}
-    missing, files = [name for name in CHANNELS if name not in paths], [(r, p) for r in paths for p in paths[r]]
-    read = each(lambda file: read_stations(file[1], CHANNELS[file[0]], missing if file[0] == "mr" else []), files)
+    missing, files = [name for name in _CONTRASTS if name not in paths], [(r, p) for r in paths for p in paths[r]]
+    read = each(lambda file: read_stations(file[1], _CONTRASTS[file[0]], missing if file[0] == "mr" else []), files)
     for (role, _), channels in zip(files, read, strict=True):
         for channel, found in channels.items():
-            volumes.setdefault(role if channel == CHANNELS[role] else channel, []).extend(found)
+            volumes.setdefault(role if channel == _CONTRASTS[role] else channel, []).extend(found)
     names = {role: ", ".join(map(str, paths.get(role) or paths["mr"])) for role in volumes}
     stations = {role: Stations(images, names[role]) for role, images in volumes.items()}
     if "mr" not in stations:

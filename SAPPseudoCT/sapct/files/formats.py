@@ -12,7 +12,6 @@ IMAGE_IO = {
 }
 
 MANIFEST, ATLASES = "manifest.json", "atlases"  # in a library
-WRITTEN = ".written.json"  # in a folder of results: what was asked for, and each file's hash
 
 # A header with its voxels in a second file cannot be replaced in one step.
 WRITABLE = (".nii.gz", ".nii", ".nrrd", ".mha")

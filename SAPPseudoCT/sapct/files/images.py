@@ -52,6 +52,12 @@ def read_mr(path: Path | str, channel: str = "in_phase") -> Image:
     return stations.stitched(stations.gains())
 
 
+def read_sequence(*paths: Path) -> Image:
+    """An MR that is no part of the Dixon scan, from one volume or from one for each station."""
+    stations = Stations([_as_mr(_read(path, "MR"), path) for path in paths], ", ".join(map(str, paths)))
+    return stations.stitched(stations.gains())
+
+
 def read_stations(path: Path, channel: str, also: Collection[str] = ()) -> dict[str, list[Image]]:
     """The volumes of an MR channel, from a file, a folder of such files, or DICOM, which may hold those in `also`."""
     with _reading(path):

@@ -7,6 +7,7 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
+from sapct.channels import CHANNELS, OF_A_CASE
 from sapct.errors import InputError
 from sapct.files.formats import ATLASES as ATLASES
 from sapct.files.formats import MANIFEST
@@ -17,7 +18,7 @@ FORMAT_VERSION = 1
 CORRECTOR = "corrector.npz"
 OVERLAY = "overlay.png"
 REQUIRED_IMAGES = ("mr", "ct", "covered", "body", "lungs")
-OPTIONAL_IMAGES = ("water", "fat", "opposed_ratio", "pet")
+OPTIONAL_IMAGES = tuple(CHANNELS[name].stored_as for name in OF_A_CASE if name not in REQUIRED_IMAGES)
 _FORMAT = "sapct-library"
 
 
@@ -46,7 +47,7 @@ class Entry:
 @dataclass
 class Manifest:
     settings: dict[str, dict[str, Any]]
-    """Those that shape an atlas. Later additions use them too."""
+    """The library's build settings. Later additions use them too."""
     atlases: list[Entry] = field(default_factory=list)
     left_out: dict[str, str] = field(default_factory=dict)
     """Why each pair that could not be aligned was not added."""
@@ -61,6 +62,11 @@ def within(library: Path, *names: str) -> Path:
     if not Path(os.path.realpath(path)).is_relative_to(os.path.realpath(library)):
         raise InputError(f"{path} is a link that leads out of the library; put the file itself there")
     return path
+
+
+def image_path(library: Path, entry: Entry, name: str) -> Path:
+    """The file of one of an atlas's images."""
+    return within(library, ATLASES, entry.folder, f"{name}.nii.gz")
 
 
 def read_manifest(library: Path) -> Manifest:

@@ -18,6 +18,7 @@ from sapct.library.manifest import (
     OVERLAY,
     REQUIRED_IMAGES,
     Entry,
+    image_path,
     read_manifest,
     within,
     write_manifest,
@@ -35,7 +36,7 @@ _LARGEST_CORRECTOR_BYTES = 2**24
 
 
 class Library:
-    """Reading never writes, so a library may be read-only. To change one, hold `files.locks.writing_to` first."""
+    """Reading never writes, so a library may be read-only. To change one, hold `storage.locks.writing_to` first."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = Path(folder)
@@ -45,7 +46,7 @@ class Library:
 
     @cached_property
     def settings(self) -> Settings:
-        """Those that it was built with."""
+        """The library's build settings."""
         try:
             return Settings().changed(self.manifest.settings)
         except InputError as error:
@@ -131,10 +132,10 @@ class Library:
         ct, covered = images.pop("ct"), images.pop("covered")
         if not (covered.array & images["body"].array & ~images["lungs"].array).any():
             raise InputError(f"{self._path(entry, 'body').parent}: the masks leave no tissue that is body and covered")
-        return Atlas(entry.id, Scan(**images), ct, covered)
+        return Atlas(entry.id, Scan.of(images), ct, covered)
 
     def _path(self, entry: Entry, name: str) -> Path:
-        path = within(self.folder, ATLASES, entry.folder, f"{name}.nii.gz")
+        path = image_path(self.folder, entry, name)
         if not path.is_file():
             raise InputError(f"{path} is missing from the library; remove the atlas {entry.id!r} and add it again")
         return path

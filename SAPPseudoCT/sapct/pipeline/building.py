@@ -1,35 +1,30 @@
 """Making atlases of MR/CT pairs, and putting them into a library."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import asdict
 from pathlib import Path
-
-import numpy as np
 
 from sapct.errors import InputError, RegistrationError
 from sapct.files.cases.case import CaseFiles
 from sapct.files.cases.folders import find_cases
 from sapct.files.images import read_ct
 from sapct.files.limits import check_atlas_count
-from sapct.image import AIR_HU, Image
+from sapct.image import Image
 from sapct.library.manifest import MANIFEST, Entry, Manifest, write_manifest
 from sapct.library.storage import Library
 from sapct.numerics.masks import dilate
 from sapct.numerics.parallel import each
-from sapct.numerics.resampling import onto
+from sapct.pipeline.atlases import AtlasSet
 from sapct.pipeline.patient import Patient
-from sapct.pipeline.prediction import corrector_of
 from sapct.pipeline.runner import StageRunner
 from sapct.pipeline.target import Target
 from sapct.preprocess.couch import ct_body
-from sapct.preprocess.grid import working_grid
 from sapct.preprocess.lungs import is_cut, volume_ml
 from sapct.progress import Progress, silent
 from sapct.registration.alignment import align_ct
 from sapct.settings import Settings
 from sapct.storage.hashes import digest
 from sapct.storage.locks import writing_to
-from sapct.synthesis.methods.sap_plus.model import corrector_key, kept_corrector
+from sapct.synthesis.methods import METHODS
 
 _SECTIONS = ("preprocess", "body", "lungs", "alignment", "learning")
 
@@ -75,7 +70,7 @@ def remove_atlases(library: Path | str, atlas_ids: Iterable[str], *, progress: P
         changed = Library(Path(library))
         changed.tidy()
         changed.remove(atlas_ids)
-        _teach(changed, progress)
+        _train(changed, progress)
     return changed
 
 
@@ -115,21 +110,17 @@ def _add(library: Library, cases: Sequence[CaseFiles], progress: Progress) -> No
             entry, images = outcome
             library.add(entry, images, alignment_picture(images["mr"], images["ct"]))
         progress("align", done, len(new))
-    _teach(library, progress)
+    _train(library, progress)
 
 
-def _teach(library: Library, progress: Progress) -> None:
-    """Learn the corrector now, so that no run has to wait for it."""
-    entries = library.entries()
-    if not kept_corrector(library, entries) and (
-        corrector := corrector_of(library, entries, StageRunner(None, progress))
-    ):
-        library.write_corrector(corrector_key(library, entries), asdict(corrector))
+def _train(library: Library, progress: Progress) -> None:
+    atlases = AtlasSet(library, library.entries(), library.settings, StageRunner(None, progress))
+    for method in METHODS.values():
+        method.train(atlases)
 
 
 def _read(case: CaseFiles) -> tuple[Patient, Image]:
-    patient = Patient.read(case.mr, water=case.water, fat=case.fat, out_phase=case.out_phase, pet=case.pet)
-    return patient, read_ct(case.ct)
+    return Patient.read(**case.without_ct), read_ct(case.ct)
 
 
 def _marks(patient: Patient, ct: Image) -> tuple[str, str]:
@@ -141,23 +132,10 @@ def _make_atlas(case: CaseFiles, settings: Settings) -> tuple[Entry, dict[str, I
     patient, ct = _read(case)
     folder, mr_sha256 = _marks(patient, ct)
     scan = Target(patient, settings, StageRunner()).scan
-    ct = onto(ct, working_grid(ct.grid, settings.preprocess.spacing_mm), AIR_HU)
-    # One voxel more than the body keeps the skin's partial volume.
-    keep = dilate(ct_body(ct).array, ct.grid.voxel_mm.max(), ct.grid.voxel_mm)
-    aligned = align_ct(scan.mr, scan.body, ct.like(np.where(keep, ct.array, np.float32(AIR_HU))), settings.alignment)
+    aligned = align_ct(scan.mr, scan.body, ct, settings.alignment, settings.preprocess.spacing_mm)
     voxel = scan.mr.grid.voxel_mm
     covered = scan.body.array & aligned.covered.array & dilate(ct_body(aligned.ct).array, voxel.min(), voxel)
-    given = {
-        "mr": scan.mr.rounded(),
-        "ct": aligned.ct.rounded(),
-        "covered": scan.body.like(covered),
-        "body": scan.body,
-        "lungs": scan.lungs,
-        "water": scan.water,
-        "fat": scan.fat,
-        "opposed_ratio": scan.opposed_ratio,
-        "pet": scan.pet,
-    }
-    images = {name: image for name, image in given.items() if image}
+    images = {"mr": scan.mr.rounded(), "ct": aligned.ct.rounded(), "covered": scan.body.like(covered)}
+    images |= {name: image for name, image in scan.images.items() if name != "mr"}
     lungs = round(volume_ml(scan.lungs), 1), is_cut(scan.lungs)
     return Entry(case.id, folder, list(images), mr_sha256, round(aligned.score, 3), *lungs), images

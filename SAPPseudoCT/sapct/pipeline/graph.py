@@ -1,61 +1,154 @@
-"""The stages as a user steps through them. Only the standard library is needed, so Slicer builds its panel from it."""
+"""The stages of a run, and what each depends on.
 
-from dataclasses import dataclass
+The engine's cache keys, and Slicer's rows of stages with their stale marks, all come from `Dependencies.key`. This
+module needs only the standard library.
+"""
 
+import hashlib
+import json
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from sapct.channels import Content, holding
 from sapct.settings import Settings
-from sapct.synthesis.methods import METHODS, Method
+from sapct.synthesis.methods import DEFAULT_METHOD, METHODS, Method, Need
+from sapct.version import code_hash
+
+EVERY_IMAGE: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
 class Stage:
+    """One node of the graph. A stage without a title has no row of its own in Slicer."""
+
     name: str
-    title: str
+    title: str = ""
     after: tuple[str, ...] = ()
-    """The steps whose results it reads."""
+    """The stages whose results it reads."""
     sections: tuple[str, ...] = ()
+    """The sections of the settings that it reads."""
     inputs: tuple[str, ...] = ()
+    """The patient's inputs that it reads."""
+    atlas_images: tuple[str, ...] | None = None
+    """The images that it reads of each atlas: some, `EVERY_IMAGE` or None."""
+    runs_for: Callable[[Method], bool] = lambda method: True
+    of_method: Callable[[Method], object] = lambda method: None
+    """What it depends on of the method itself."""
+    has_method_sections: bool = False
+    """Whether it also reads the sections that the method lists."""
 
-    def shown_sections(self, method: Method) -> tuple[str, ...]:
-        """The settings that are offered at this step. Each section belongs to one step."""
-        placed = {name for step in STAGES.values() for name in step.sections}
-        if self.name == "regress":
-            return tuple(name for name in method.sections if name not in placed)
-        if self.after:
-            return self.sections
-        # A section that nothing claims could bear on anything, so it goes with the first step.
-        placed |= {*_NOT_OF_A_RUN, *(name for one in METHODS.values() for name in one.sections)}
-        return (*self.sections, *(name for name in Settings().sections() if name not in placed))
-
-    def used_sections(self, method: Method) -> tuple[str, ...]:
-        """The settings that its result depends on, beyond those of the steps before it."""
-        if self.name == "regress":
-            return (*method.sections, "attenuation")
-        return self.shown_sections(method) if self.applies_to(method) else ()
-
-    def applies_to(self, method: Method) -> bool:
-        if self.name in ("register", "select"):
-            return method.registers != "nothing"
-        return method.corrected or self.name != "correct"
+    def read_sections(self, method: Method) -> tuple[str, ...]:
+        return (*self.sections, *method.sections) if self.has_method_sections else self.sections
 
 
-_NOT_OF_A_RUN = ("alignment", "learning", "simulation")
+def _needing(*needs: Need) -> Callable[[Method], bool]:
+    return lambda method: any(need in method.needs for need in needs)
 
-STAGES = {
-    step.name: step
-    for step in (
+
+_USES_ATLASES = _needing(Need.ATLASES, Need.TEMPLATE)
+_CHANNELS = holding(Content.DIXON, Content.MR)[1:]
+
+GRAPH = {
+    stage.name: stage
+    for stage in (
         Stage("preprocess", "Preprocess", (), ("preprocess",), ("mr", "nac_pet")),
-        Stage("body", "Body", ("preprocess",), ("body",)),
-        Stage("lungs", "Lungs", ("body",), ("lungs",)),
-        Stage("register", "Register", ("preprocess",), ("registration",)),
-        Stage("select", "Select atlases", ("lungs", "register"), ("intensity", "selection"), ("water", "fat")),
-        Stage("regress", "Regress", ("select",), inputs=("out_phase", "pet")),
-        Stage("correct", "Lesions and gas", ("regress",), ("corrections",)),
-        Stage("mumap", "μ-map", ("correct",), ("attenuation", "bone")),
+        Stage("body", "Body", ("preprocess",), ("body",), ("body_mask",)),
+        Stage("lungs", "Lungs", ("body",), ("lungs",), ("lung_mask", "lung_seeds")),
+        # The MR with its voids and effusions filled in, which is what atlases are registered to.
+        Stage("fill", after=("lungs",)),
+        Stage("landmarks", sections=("intensity",), atlas_images=("mr", "body", "lungs"), runs_for=_USES_ATLASES),
+        Stage(
+            "template",
+            after=("landmarks",),
+            sections=("registration",),
+            atlas_images=EVERY_IMAGE,
+            runs_for=_needing(Need.TEMPLATE),
+        ),
+        Stage("learn", atlas_images=EVERY_IMAGE, runs_for=_needing(Need.MODEL), of_method=lambda method: method.name),
+        Stage("register", "Register", ("fill", "template"), ("registration",), (), ("mr",), _USES_ATLASES),
+        Stage(
+            "select",
+            "Select atlases",
+            ("fill", "body", "lungs", "landmarks", "register"),
+            ("intensity", "selection"),
+            _CHANNELS,
+            EVERY_IMAGE,
+            _USES_ATLASES,
+            lambda method: method.preparation,
+        ),
+        Stage(
+            "regress",
+            "Regress",
+            ("fill", "body", "lungs", "select", "learn"),
+            ("attenuation",),
+            (*_CHANNELS, "pet"),
+            of_method=lambda method: method.name,
+            has_method_sections=True,
+        ),
+        Stage("correct", "Lesions and gas", ("regress",), ("corrections",), runs_for=lambda method: bool(method.rules)),
+        Stage("mumap", "μ-map", ("regress", "correct"), ("attenuation", "bone")),
+        Stage(
+            "score", after=("fill", "body"), sections=("alignment", "bone", "attenuation"), inputs=("ct", "pseudo_ct")
+        ),
     )
 }
+STAGES = {name: stage for name, stage in GRAPH.items() if stage.title}
+"""Those that a user steps through, in order."""
 LAST_STAGE = "mumap"
+
+
+@dataclass(frozen=True)
+class Dependencies:
+    """Fingerprints of all that the stages of one run can depend on. Any JSON value serves as a fingerprint."""
+
+    settings: Settings
+    inputs: Mapping[str, Any] = field(default_factory=dict)
+    """Of each of the patient's inputs that is given."""
+    method: Method = METHODS[DEFAULT_METHOD]
+    atlases: Callable[[tuple[str, ...]], Any] = lambda images: None
+    """Gives the fingerprint of these images of the atlases in use."""
+    results: Mapping[str, Any] = field(default_factory=dict)
+    """Of stage results that are at hand. Later stages then depend on such a result, and not on how it was made."""
+
+    def key(self, name: str) -> str:
+        """A hash that changes whenever the stage's result may: with an input, a setting, an atlas or the code."""
+        return self.keys(name)[name]
+
+    def keys(self, *names: str) -> dict[str, str]:
+        """The keys of these stages and of those that they follow."""
+        keys: dict[str, str] = {}
+
+        def visit(stage: Stage) -> str:
+            if stage.name not in keys:
+                parts = (
+                    [
+                        code_hash(),
+                        stage.name,
+                        [self.results.get(earlier) or visit(GRAPH[earlier]) for earlier in stage.after],
+                        [vars(getattr(self.settings, section)) for section in stage.read_sections(self.method)],
+                        [self.inputs.get(role) or None for role in stage.inputs],
+                        None if stage.atlas_images is None else self.atlases(stage.atlas_images),
+                        stage.of_method(self.method),
+                    ]
+                    if stage.runs_for(self.method)
+                    else None
+                )
+                keys[stage.name] = hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:32]
+            return keys[stage.name]
+
+        for name in names:
+            visit(GRAPH[name])
+        return keys
 
 
 def stages_until(name: str) -> list[str]:
     names = list(STAGES)
     return names[: names.index(name) + 1]
+
+
+def offered_sections(stage: Stage, method: Method) -> tuple[str, ...]:
+    """The settings that Slicer offers at a stage. Each section appears once: at the last stage that lists it."""
+    homes = {section: one.name for one in STAGES.values() if one.has_method_sections for section in method.sections}
+    homes |= {section: one.name for one in STAGES.values() for section in one.sections}
+    return tuple(section for section in stage.read_sections(method) if homes[section] == stage.name)

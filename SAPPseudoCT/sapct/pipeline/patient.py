@@ -1,16 +1,16 @@
 """A patient's images, as a run or a library is given them."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, fields
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from sapct.channels import OF_A_PATIENT, Content, holding
 from sapct.errors import InputError
-from sapct.files.dixon import CHANNELS, read_dixon
-from sapct.files.images import read_activity, read_mask, read_suv
+from sapct.files.dixon import read_dixon
+from sapct.files.images import read_activity, read_mask, read_sequence, read_suv
 from sapct.files.limits import check_size
 from sapct.files.seeds import read_seeds
 from sapct.findings import Finding, Point
@@ -23,78 +23,94 @@ Source = Path | str | Sequence[Path | str] | None
 
 _SAME_VIEW = 0.9
 _SMALLEST_VIEW_MM = 20.0
-_NOT_INPUTS = ("paths", "findings")
-_READERS: dict[str, Callable[[Path], Any]] = {
-    "pet": read_suv,
-    "nac_pet": read_activity,
-    "lung_seeds": read_seeds,
-    "body_mask": read_mask,
-    "lung_mask": read_mask,
-}
+_DIXON = holding(Content.DIXON)
+_MASKS = ("body_mask", "lung_mask")
+_BY_CONTENT = {Content.MR: read_sequence, Content.SUV: read_suv, Content.ACTIVITY: read_activity}
+_READERS: dict[str, Any] = {name: read for content, read in _BY_CONTENT.items() for name in holding(content)}
+_READERS |= {"body_mask": read_mask, "lung_mask": read_mask, "lung_seeds": read_seeds}
 
 
-@dataclass(frozen=True, eq=False)
 class Patient:
-    """A patient's images on their own grids. A mask that is given takes the place of the one that would be found."""
+    """A patient's images, each on its own grid.
 
-    mr: Image
-    water: Image | None = None
-    fat: Image | None = None
-    out_phase: Image | None = None
-    pet: Image | None = None
-    body_mask: Image | None = None
-    lung_mask: Image | None = None
-    lung_seeds: Sequence[Point] = ()
-    paths: dict[str, Path] = field(default_factory=dict)
-    """Where each came from, for messages and the run's record; for several stations, the first one's folder."""
-    findings: tuple[Finding, ...] = ()
-    """What was done to the images as they were read."""
-    nac_pet: Image | None = None
-    """A PET without attenuation correction, in any unit. Its outline completes what the MR cuts off."""
+    Args:
+        mr: The in-phase MR.
+        lung_seeds: Points in the lungs, in LPS millimetres.
+        paths: Where each input came from, for messages and the run's record.
+        findings: What was done to the images as they were read.
+        images: Any of `sapct.channels.OF_A_PATIENT`, such as `water` or `pet`. A `body_mask` or `lung_mask` takes
+            the place of the one that would be found. Each is also an attribute, which is None if it is not given.
+    """
 
-    def __post_init__(self) -> None:
+    def __init__(
+        self,
+        mr: Image,
+        *,
+        lung_seeds: Sequence[Point] = (),
+        paths: Mapping[str, Path] | None = None,
+        findings: Sequence[Finding] = (),
+        **images: Image | None,
+    ) -> None:
+        _check_names(images, (*OF_A_PATIENT, *_MASKS))
+        self.mr, self.lung_seeds, self.paths, self.findings = mr, lung_seeds, dict(paths or {}), tuple(findings)
+        self.images = {role: image for role, image in {"mr": mr, **images}.items() if image}
+        self._check_geometry()
+
+    def __getattr__(self, role: str) -> Image | None:
+        if role not in (*OF_A_PATIENT, *_MASKS):
+            raise AttributeError(role)
+        return self.images.get(role)
+
+    def changed(self, **inputs: Any) -> "Patient":
+        """A copy with some other inputs, named as for the constructor."""
+        own: dict[str, Any] = {"lung_seeds": self.lung_seeds, "paths": self.paths, "findings": self.findings}
+        own |= self.images | inputs
+        return Patient(**own)
+
+    def _check_geometry(self) -> None:
         grid = self.mr.grid
         check_size(grid.size, grid.spacing, self.name("mr"))
         if grid.extent.max() < _SMALLEST_VIEW_MM:
             raise InputError(f"{self.name('mr')} is only {grid.extent.max():.2g} mm long; is its voxel size in metres?")
         view = grid.with_spacing(grid.extent / 10)
-        for role in ("water", "fat", "out_phase"):
-            channel = getattr(self, role)
+        for role in _DIXON[1:]:
+            channel = self.images.get(role)
             if channel and channel.field_of_view(view)[self.mr.field_of_view(view)].mean() < _SAME_VIEW:
                 raise InputError(f"{self.name(role)} does not show the same region as {self.name('mr')}")
-        for role in ("body_mask", "lung_mask"):
-            if (mask := getattr(self, role)) and not mask.field_of_view(view).any():
+        for role in (*holding(Content.MR), *_MASKS):
+            if (image := self.images.get(role)) and not image.field_of_view(view).any():
                 raise InputError(f"{self.name(role)} lies outside {self.name('mr')}")
 
     @classmethod
     def read(cls, mr: Source = None, **others: Source) -> "Patient":
-        """From files, named as the fields are. Water and fat together can stand in for `mr`."""
+        """From files, named as for the constructor. Water and fat together can stand in for `mr`."""
+        _check_names(others, (*_DIXON, *_READERS))
         files = {
             role: [Path(source)] if isinstance(source, Path | str) else list(map(Path, source))
             for role, source in {"mr": mr, **others}.items()
             if source
         }
-        read: dict[str, Any] = {role: _READERS[role](*files[role]) for role in files if role not in CHANNELS}
-        channels, findings = read_dixon({role: files[role] for role in files if role in CHANNELS})
+        read: dict[str, Any] = {role: _READERS[role](*files[role]) for role in files if role not in _DIXON}
+        channels, findings = read_dixon({role: files[role] for role in files if role in _DIXON})
         read |= channels
         paths = {role: given[0] if len(given) == 1 else given[0].parent for role, given in files.items()}
         return cls(**read, paths=paths, findings=findings)
 
     def name(self, role: str) -> str:
         """A Dixon channel that was not given apart came with another one."""
-        sources = (role, *CHANNELS) if role in CHANNELS else (role,)
+        sources = (role, *_DIXON) if role in _DIXON else (role,)
         return str(next((self.paths[source] for source in sources if source in self.paths), role))
 
     @cached_property
     def hashes(self) -> dict[str, str]:
-        """Of the content of each input that is given."""
-        given = {entry.name: getattr(self, entry.name) for entry in fields(self) if entry.name not in _NOT_INPUTS}
+        """The SHA-256 of the content of each input that is given."""
+        given = {**self.images, "lung_seeds": self.lung_seeds}
         roles = [role for role, value in given.items() if value]
         return dict(zip(roles, each(lambda role: digest(given[role]), roles), strict=True))
 
     @cached_property
     def mr_sha256(self) -> str:
-        """Of the MR's values in any order, so that a copy in another format or orientation is known."""
+        """A hash of the MR's values that ignores their order, so that a copy in another orientation is recognised."""
         bits = np.asarray(self.mr.array, np.float32).view(np.uint32)
         return digest(bits.size, int(bits.sum(dtype=np.uint64)), int(np.bitwise_xor.reduce(bits, None)))
 
@@ -108,3 +124,8 @@ class Patient:
             }
             for role, path in paths.items()
         }
+
+
+def _check_names(given: Mapping[str, object], known: Sequence[str]) -> None:
+    if unknown := given.keys() - set(known):
+        raise TypeError(f"a patient has no input {min(unknown)!r}; choose from {', '.join(known)}")

@@ -18,8 +18,10 @@ from sapct.image import AIR_HU, Grid, Image
 from sapct.library.storage import Library
 from sapct.numerics.parallel import each, together
 from sapct.numerics.resampling import onto
+from sapct.pipeline.atlases import AtlasSet
+from sapct.pipeline.graph import GRAPH
 from sapct.pipeline.patient import Patient
-from sapct.pipeline.prediction import Prediction, intensity_scale
+from sapct.pipeline.prediction import Prediction
 from sapct.pipeline.runner import StageRunner
 from sapct.pipeline.target import Target
 from sapct.preprocess.lungs import volume_ml
@@ -31,7 +33,7 @@ from sapct.storage.results import results_folder
 from sapct.storage.stage_cache import StageCache
 from sapct.synthesis.inputs import Estimate
 from sapct.synthesis.methods import DEFAULT_METHOD, method_named
-from sapct.version import __version__
+from sapct.version import __version__, code_hash
 
 RECORD, REPORT = "run.json", "report.html"
 _OWN = "This patient is the library's atlas {}, so the result flatters the method; exclude that atlas."
@@ -57,15 +59,15 @@ def run(
     out, settings, chosen, atlases = Path(out), settings or Settings(), method_named(method), Library(Path(library))
     settings = replace(settings, alignment=atlases.settings.alignment, learning=atlases.settings.learning)
     entries = atlases.entries([exclude] if isinstance(exclude, str) else exclude)
-    fingerprint = digest(__version__, method, settings, patient.hashes, list(each(atlases.content_hash, entries)))
+    fingerprint = digest(code_hash(), method, settings, patient.hashes, list(each(atlases.content_hash, entries)))
     with results_folder(out, RECORD, _FILES, fingerprint, overwrite) as folder:
         steps = StageRunner(StageCache(Path(stages) if stages else out / "stages"), progress)
         target = Target(patient, settings, steps)
 
         def meanwhile() -> None:
             """Finding the masks takes only one core."""
-            if entries and chosen.registers != "nothing":
-                intensity_scale(atlases, entries, settings, steps)
+            if entries and GRAPH["landmarks"].runs_for(chosen):
+                _ = AtlasSet(atlases, entries, settings, steps).intensity_scale
             importlib.import_module("sapct.report.run_report")
 
         (scan, found), _ = together(partial(attrgetter("scan", "findings"), target), meanwhile)
@@ -82,7 +84,7 @@ def run(
             "method": method,
             "settings": settings.as_dict(),
             "inputs": inputs,
-            "atlases": prediction.atlas_ids(chosen),
+            "atlases": list(prediction.inputs(chosen).atlas_ids),
             "lung_volume_ml": round(volume_ml(scan.lungs), 1),
             "findings": [asdict(finding) for finding in (*findings, *estimate.findings)],
             "stages": steps.times,
@@ -96,7 +98,9 @@ def run(
             from sapct.report.run_report import run_report  # matplotlib is slow to import
 
             upright = result_images(scan, estimate, asm, scan.mr.grid, settings)
-            (folder / REPORT).write_text(run_report(record, {"mr": scan.mr, **upright}), encoding="utf-8")
+            (folder / REPORT).write_text(
+                run_report(record, {"mr": scan.mr, **scan.sequences, **upright}), encoding="utf-8"
+            )
 
         with steps.timed("write"):
             together(write_images, write_report)

@@ -13,8 +13,8 @@ Result = TypeVar("Result")
 
 
 class StageRunner:
-    def __init__(self, store: StageCache | None = None, progress: Progress = silent) -> None:
-        self.store, self.progress = store or StageCache(None), progress
+    def __init__(self, cache: StageCache | None = None, progress: Progress = silent) -> None:
+        self.cache, self.progress = cache or StageCache(None), progress
         self.times: list[dict[str, Any]] = []
 
     def run(self, name: str, key: Any, compute: Callable[[], Result]) -> Result:
@@ -26,7 +26,7 @@ class StageRunner:
         results = []
         with self.timed(name, len(jobs)) as record:
             record["reused"] = True
-            for result, reused in each(lambda job: self.store.result(name, *job), jobs):
+            for result, reused in each(lambda job: self.cache.result(name, *job), jobs):
                 results.append(result)
                 record["reused"] &= reused
                 if len(results) < len(jobs):

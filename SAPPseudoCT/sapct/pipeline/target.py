@@ -6,10 +6,13 @@ from functools import cached_property
 
 import numpy as np
 
+from sapct.channels import Content, holding
 from sapct.errors import InputError
 from sapct.findings import Finding
 from sapct.image import Grid, Image
 from sapct.numerics.masks import dilate, regions
+from sapct.numerics.resampling import onto
+from sapct.pipeline.graph import Dependencies
 from sapct.pipeline.patient import Patient
 from sapct.pipeline.runner import StageRunner
 from sapct.preprocess import checks
@@ -35,7 +38,7 @@ class Target:
 
     def __init__(self, patient: Patient, settings: Settings, stages: StageRunner) -> None:
         self.patient, self.settings, self.stages = patient, settings, stages
-        self._key = patient.hashes["mr"], settings.preprocess
+        self._key = Dependencies(settings, patient.hashes).key
 
     @cached_property
     def result_grid(self) -> Grid:
@@ -45,7 +48,9 @@ class Target:
     @cached_property
     def mr(self) -> Image:
         with self._blaming("mr"):
-            mr = self.stages.run("preprocess", self._key, lambda: preprocess(self.patient.mr, self.settings.preprocess))
+            mr = self.stages.run(
+                "preprocess", self._key("preprocess"), lambda: preprocess(self.patient.mr, self.settings.preprocess)
+            )
         return mr.resampled(self._widened(mr.grid))
 
     @property
@@ -62,7 +67,10 @@ class Target:
         water, fat, _ = self._dixon
         patient, mr = self.patient, self._filled(self._mended, self._lungs[1])
         ratio = opposed_ratio(patient.mr, patient.out_phase, mr.grid) if patient.out_phase and not water else None
-        return Scan(mr, self.body, self.lungs, water, fat, patient.pet, ratio)
+        sequences = {
+            name: onto(patient.images[name], mr.grid) for name in holding(Content.MR) if name in patient.images
+        }
+        return Scan(mr, self.body, self.lungs, water, fat, patient.pet, ratio, sequences)
 
     @cached_property
     def findings(self) -> tuple[Finding, ...]:
@@ -100,9 +108,7 @@ class Target:
                 raise InputError(f"{self.patient.name('body_mask')}: the body mask holds nothing of the MR")
             return mr.like(body), mr.like(voids.array & body), mr.like(added & body)
 
-        hashes = self.patient.hashes
-        key = self._key, self.settings.body, hashes.get("body_mask"), hashes.get("nac_pet")
-        return self.stages.run("body", key, find)
+        return self.stages.run("body", self._key("body"), find)
 
     @cached_property
     def _mended(self) -> Image:
@@ -120,8 +126,7 @@ class Target:
             return mr.like(dark.array & body.array & ~fluid.array), fluid
 
         with self._blaming("lung_seeds"):
-            key = self._key, self._body, self.patient.hashes.get("lung_mask", (self.settings.lungs, seeds))
-            lungs, fluid = self.stages.run("lungs", key, find)
+            lungs, fluid = self.stages.run("lungs", self._key("lungs"), find)
         if lungs.array.sum() > _MOST_LUNG * body.array.sum():
             role = "lung_mask" if given else "body_mask" if self.patient.body_mask else "mr"
             raise InputError(f"{self.patient.name(role)}: nearly all of the body would be lung; is it the right image?")

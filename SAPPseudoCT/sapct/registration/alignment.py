@@ -13,6 +13,7 @@ from sapct.image import AIR_HU, Array, Grid, Image
 from sapct.numerics.filters import blur
 from sapct.numerics.masks import dilate
 from sapct.numerics.resampling import onto, regrid
+from sapct.preprocess.couch import ct_body
 from sapct.preprocess.grid import working_grid
 from sapct.registration.fast import Deformation, RefinementLevel, SearchLevel, unit_scale
 from sapct.registration.fast.levels import cells, coarser
@@ -43,9 +44,17 @@ class AlignedCt:
     score: float
 
 
-def align_ct(mr: Image, body: Image, ct: Image, settings: Alignment) -> AlignedCt:
-    """Rigidly, then deformably. `mr` is preprocessed; `ct` is in HU, without its couch, on any grid."""
-    fixed = unit_scale(mr)
+def prepare_ct(ct: Image, finest_mm: float) -> Image:
+    """A CT as it is aligned: on an upright grid no finer than `finest_mm`, with air in place of the couch."""
+    ct = onto(ct, working_grid(ct.grid, finest_mm), AIR_HU)
+    # One voxel more than the body keeps the skin's partial volume.
+    keep = dilate(ct_body(ct).array, ct.grid.voxel_mm.max(), ct.grid.voxel_mm)
+    return ct.like(np.where(keep, ct.array, np.float32(AIR_HU)))
+
+
+def align_ct(mr: Image, body: Image, ct: Image, settings: Alignment, finest_mm: float = 2.0) -> AlignedCt:
+    """Rigidly, then deformably. `mr` is preprocessed; `ct` is in HU on any grid, and its couch is removed."""
+    fixed, ct = unit_scale(mr), prepare_ct(ct, finest_mm)
     ct = onto(ct, working_grid(ct.grid, min(mr.grid.spacing)), AIR_HU)
     drawn = ct.like(np.interp(ct.array, _HU, _SIGNAL).astype(np.float32))
     # Flesh lies differently on each scanner's couch, so the rigid step goes by the bones.

@@ -11,10 +11,12 @@ from sapct.image import Array, Grid, Image
 from sapct.numerics.filters import blur
 from sapct.numerics.parallel import kernel, split
 from sapct.numerics.resampling import regrid
+from sapct.storage.stage_cache import storable
 
 _SMALLEST_JACOBIAN = 0.05
 
 
+@storable
 @dataclass(frozen=True, eq=False)
 class Warp:
     """A point p of the target lies at p + u(p) in the source.

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from sapct.channels import CHANNELS, Content, holding
 from sapct.image import Image
 from sapct.report import pictures, planes
 from sapct.report.page import render_page
@@ -29,7 +30,7 @@ def run_report(record: Mapping[str, Any], images: Mapping[str, Image]) -> str:
     """The HTML for the contents of `run.json` and the run's images, which share one grid along the patient's axes.
 
     `images` has mr, body, lungs, bone and asm (0 for no atlas, k for `record["atlases"][k - 1]`) and, unless the
-    method yields only a bone mask, pseudo_ct and mumap. It may have uncertainty.
+    method yields only a bone mask, pseudo_ct and mumap. It may have uncertainty and other MR sequences.
     """
     mr, asm = images["mr"], images["asm"]
     body, lungs, bone = (mr.like(images[name].array > 0) for name in ("body", "lungs", "bone"))
@@ -47,6 +48,14 @@ def run_report(record: Mapping[str, Any], images: Mapping[str, Image]) -> str:
         "mr": pictures.grey_picture(mr, MR_UNIT, window, at=centre),
         "masks": pictures.grey_picture(mr, MR_UNIT, window, at=centre, outlines=outlines),
     }
+    sequences = [
+        (
+            CHANNELS[name].title,
+            pictures.grey_picture(images[name], MR_UNIT, pictures.mr_window(images[name]), at=centre),
+        )
+        for name in holding(Content.MR)
+        if name in images
+    ]
     if "pseudo_ct" in images:
         drawn["pseudo_ct"] = pictures.grey_picture(images["pseudo_ct"], "HU", CT_WINDOW, at=centre)
         drawn["mumap"] = pictures.grey_picture(images["mumap"], "cm⁻¹", MU_WINDOW, at=centre)
@@ -64,6 +73,7 @@ def run_report(record: Mapping[str, Any], images: Mapping[str, Image]) -> str:
         record=record,
         findings=list(_illustrated(record["findings"], mr, window)),
         pictures=drawn,
+        sequences=sequences,
         shares=_shares(asm, body, record["atlases"]),
         centre=centre,
         in_lungs=in_lungs,

@@ -7,6 +7,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+WRITTEN = ".written.json"
+"""In a folder of results: what was asked for, and the hash of each file."""
 UNFINISHED = r"\.[0-9a-f]{8}-"
 """The pattern in front of the name of a file that is being written, or that a kill left."""
 

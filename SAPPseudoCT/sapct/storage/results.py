@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from sapct.errors import InputError
-from sapct.files.formats import WRITTEN
+from sapct.storage.atomic import WRITTEN
 from sapct.storage.hashes import file_hash
 from sapct.storage.locks import writing_to
 

@@ -12,23 +12,24 @@ import numpy as np
 
 from sapct.findings import Finding
 from sapct.image import Array, Grid, Image
-from sapct.library.atlas import Atlas
-from sapct.preprocess.scan import Scan
-from sapct.registration.warp import Warp
 from sapct.storage.arrays import DAMAGED, read_arrays, write_arrays
 from sapct.storage.hashes import digest
 from sapct.storage.stage_folder import limit_bytes, trim
-from sapct.synthesis.inputs import Estimate
-from sapct.synthesis.methods.sap_plus.corrector import Corrector
-from sapct.synthesis.selection import Composite
-from sapct.version import __version__
+from sapct.version import code_hash
 
+Record = TypeVar("Record", bound=type)
 Result = TypeVar("Result")
 
 _SLACK = 0.02
 
 # The only classes that a stored file can call into being.
-_RECORDS = {kind.__name__: kind for kind in (Atlas, Composite, Corrector, Estimate, Finding, Grid, Image, Scan, Warp)}
+_RECORDS: dict[str, type] = {kind.__name__: kind for kind in (Finding, Grid, Image)}
+
+
+def storable(kind: Record) -> Record:
+    """Allow a dataclass in stage results. Its fields may be arrays, tuples, dicts, JSON values or such classes."""
+    _RECORDS[kind.__name__] = kind
+    return kind
 
 
 class StageCache:
@@ -42,7 +43,7 @@ class StageCache:
         """The result, and whether it was stored already. A damaged file is computed again."""
         if self.folder is None:
             return compute(), False
-        path = self.folder / f"{name}-{digest(__version__, key)[:32]}.npz"
+        path = self.folder / f"{name}-{digest(code_hash(), key)[:32]}.npz"
         with suppress(*DAMAGED):
             arrays = read_arrays(path)
             found = _decode(json.loads(str(arrays["layout"])), arrays)
@@ -72,6 +73,8 @@ def _encode(value: Any, arrays: dict[str, Array]) -> Any:
         return [type(value).__name__, [_encode(getattr(value, entry.name), arrays) for entry in fields(value)]]
     if isinstance(value, tuple):
         return ["tuple", [_encode(part, arrays) for part in value]]
+    if isinstance(value, dict):
+        return ["dict", {name: _encode(part, arrays) for name, part in value.items()}]
     return ["json", value]
 
 
@@ -79,5 +82,7 @@ def _decode(layout: Any, arrays: Any) -> Any:
     kind, content = layout
     if kind in ("array", "json"):
         return arrays[content] if kind == "array" else content
+    if kind == "dict":
+        return {name: _decode(part, arrays) for name, part in content.items()}
     parts = [_decode(part, arrays) for part in content]
     return tuple(parts) if kind == "tuple" else _RECORDS[kind](*parts)

@@ -19,7 +19,7 @@ from sapct.study.curve import curve
 from sapct.study.fold import Fold
 from sapct.study.scores import Reference
 from sapct.study.tasks import Advance
-from sapct.synthesis.methods import Method
+from sapct.synthesis.methods import Method, Need
 
 IMAGES, PART = "images", "part.json"
 Record = dict[str, Any]
@@ -32,7 +32,7 @@ def study_case(fold: Fold, advance: Advance, out: Path, methods: Sequence[Method
     for done, method in enumerate(methods, 1):
         result = record["methods"][method.name] = case.part(method.name, partial(case.result, method))
         if method in curves and result["scores"]:
-            points = fold.store.result("curve", (fold.key, method.name), partial(case.curve, method))[0]
+            points = fold.cache.result("curve", (fold.key, method.name), partial(case.curve, method))[0]
             record["curves"][method.name] = points
         advance(done)
     return record
@@ -47,7 +47,7 @@ class _Case:
 
     def __init__(self, fold: Fold, out: Path) -> None:
         self.fold, self.out = fold, out
-        self._setups: dict[str, dict[str, float | None]] = {"nothing": {"registration": 0.0, "template": 0.0}}
+        self._setups: dict[str, dict[str, float | None]] = {}
 
     @cached_property
     def prediction(self) -> Prediction:
@@ -82,19 +82,22 @@ class _Case:
 
     def result(self, method: Method) -> tuple[Record, dict[str, Image]]:
         try:
-            if method.registers not in self._setups:
-                self._setups[method.registers] = self._set_up(method)
-            # Learning is done once for a library, like the template, and is timed as that.
-            taught = {"template": self._seconds("learn")} if method.learns and self.prediction.corrector else {}
+            if method.preparation not in self._setups:
+                self._setups[method.preparation] = self._set_up(method)
+            earlier = len(self.prediction.stages.times)
             start = time.perf_counter()
             estimate = self.prediction.estimate(method)
         except NoAtlasError as error:
             # One patient whom no atlas fits must not cost the others' results.
             failure = Finding("failed", f"{method.name} has no result for {self.fold.entry.id}: {error}")
             return {"scores": {}, "seconds": {}, "findings": [asdict(failure)]}, {}
-        synthesis = None if self._seconds("regress") is None else time.perf_counter() - start
-        measured = {**self._setups[method.registers], **taught, "synthesis": synthesis}
-        seconds = self.fold.store.result("seconds", (self.fold.key, method.name), lambda: measured)[0]
+        measured = dict(self._setups[method.preparation])
+        elapsed, since = time.perf_counter() - start, self.prediction.stages.times[earlier:]
+        if training := [record for record in since if record["name"] == "learn"]:
+            # A model is trained once for a library, like the template, and is timed as that.
+            measured["template"], elapsed = self._seconds("learn"), elapsed - training[0]["seconds"]
+        measured["synthesis"] = None if self._seconds("regress") is None else elapsed
+        seconds = self.fold.cache.result("seconds", (self.fold.key, method.name), lambda: measured)[0]
         scores, images = self.reference.score(estimate)
         return {"scores": scores, "seconds": seconds, "findings": [asdict(one) for one in estimate.findings]}, images
 
@@ -103,11 +106,13 @@ class _Case:
 
     def _set_up(self, method: Method) -> dict[str, float | None]:
         """Register and warp ahead of the first method of a kind, which would otherwise be timed with them."""
+        if not method.needs:
+            return {"registration": 0.0, "template": 0.0}
         atlases, start = self.prediction.inputs(method).atlases, time.perf_counter()
         for _ in atlases:
             pass
         warping = time.perf_counter() - start
-        if method.registers == "template":
+        if Need.TEMPLATE in method.needs:
             registration, template = self._seconds("register"), self._seconds("template")
         else:
             registration, template = self.fold.registration_seconds(lambda: None), 0.0

@@ -25,7 +25,7 @@ from sapct.study.summary import summarise
 from sapct.study.tasks import Tasks, tasks_on
 from sapct.study.tuning.search import search
 from sapct.study.tuning.sweeps import Sweep, Wanted, chosen_sweeps
-from sapct.synthesis.methods import METHODS, Method, method_named
+from sapct.synthesis.methods import METHODS, Method, Need, method_named
 from sapct.version import __version__
 
 RECORD = "study.json"
@@ -64,7 +64,7 @@ def compare(
         tasks_on(scheduler, progress) as tasks,
         results_folder(out, RECORD, (REPORT, *CSV_FILES), fingerprint, overwrite) as folder,
     ):
-        if any(method.registers == "atlases" for method in chosen):
+        if any(Need.ATLASES in method.needs for method in chosen):
             register_pairs(turns, tasks)
         if sweeps:
             turns = [_tuned(fold, sweeps, tasks) for fold in turns]
@@ -96,13 +96,13 @@ def _curve_methods(names: Iterable[str] | None, chosen: Sequence[Method]) -> lis
         return [method for method in chosen if method.name in _PAPERS_CURVES]
     curves = [method_named(name) for name in names]
     for method in curves:
-        if method not in chosen or method.registers != "atlases":
+        if method not in chosen or Need.ATLASES not in method.needs:
             raise InputError(f"{method.name} can have no curve: that needs a compared method that fuses many atlases")
     return curves
 
 
 def _tuned(fold: Fold, sweeps: Sequence[Sweep], tasks: Tasks) -> Fold:
-    inner = folds(fold.library, fold.atlases, None, fold.settings, fold.store)
+    inner = folds(fold.library, fold.atlases, None, fold.settings, fold.cache)
     register_pairs(inner, tasks)
     return replace(fold, settings=search(inner, sweeps, tasks)[0])
 

@@ -17,8 +17,7 @@ from sapct.settings import Settings
 from sapct.storage.hashes import digest
 from sapct.storage.stage_cache import StageCache
 from sapct.study.tasks import Advance, Tasks
-from sapct.synthesis.methods.sap_plus.model import corrector_key
-from sapct.version import __version__
+from sapct.version import code_hash
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,12 +28,12 @@ class Fold:
     entry: Entry
     atlases: Sequence[Entry]
     settings: Settings
-    store: StageCache
+    cache: StageCache
 
     @cached_property
     def key(self) -> str:
         """Of all that a result of this fold can depend on."""
-        return digest(__version__, self._contents(), self.settings, corrector_key(self.library, self.atlases))
+        return digest(code_hash(), self._contents(), self.settings, self.library.manifest.settings)
 
     @property
     def patient(self) -> Atlas:
@@ -43,19 +42,19 @@ class Fold:
     def prediction(self, progress: Progress = silent) -> Prediction:
         """It is given the patient's scan and never their CT."""
         return Prediction(
-            self.patient.scan, self.library, self.atlases, self.settings, StageRunner(self.store, progress)
+            self.patient.scan, self.library, self.atlases, self.settings, StageRunner(self.cache, progress)
         )
 
     def registration_seconds(self, measure: Callable[[], float | None]) -> float | None:
         """The first measurement is kept, since later ones would time only the store."""
-        return self.store.result("seconds", (self._contents("mr"), self.settings.registration), measure)[0]
+        return self.cache.result("seconds", (self._contents("mr"), self.settings.registration), measure)[0]
 
     def _contents(self, *images: str) -> list[tuple[str, str]]:
         return [(entry.id, self.library.content_hash(entry, *images)) for entry in (self.entry, *self.atlases)]
 
 
 def folds(
-    library: Library, entries: Sequence[Entry], cases: Iterable[str] | None, settings: Settings, store: StageCache
+    library: Library, entries: Sequence[Entry], cases: Iterable[str] | None, settings: Settings, cache: StageCache
 ) -> list[Fold]:
     """One for each of `cases`, by default all of `entries`, with the rest of `entries` as its atlases."""
     if len(entries) < 2:
@@ -64,7 +63,7 @@ def folds(
     held_out = [entry for entry in entries if entry in named]
     if not held_out:
         raise InputError(f"no patient of {library.folder} is left to hold out")
-    return [Fold(library, one, [entry for entry in entries if entry != one], settings, store) for one in held_out]
+    return [Fold(library, one, [entry for entry in entries if entry != one], settings, cache) for one in held_out]
 
 
 def register_pairs(turns: Sequence[Fold], tasks: Tasks) -> None:

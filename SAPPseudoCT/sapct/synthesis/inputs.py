@@ -1,8 +1,9 @@
 """What every method is given, and what it returns."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -13,8 +14,7 @@ from sapct.preprocess.scan import Scan
 from sapct.preprocess.signal import soft_tissue_level
 from sapct.registration.similarity import normalised_mutual_information
 from sapct.settings import Settings
-from sapct.synthesis.methods.sap_plus.corrector import Corrector
-from sapct.synthesis.methods.sap_plus.fusion import Fused, fuse
+from sapct.storage.stage_cache import storable
 from sapct.synthesis.selection import Composite, select_atlases
 from sapct.synthesis.tissue_classes import class_hu, five_classes
 from sapct.synthesis.warped import WarpedAtlas
@@ -22,6 +22,7 @@ from sapct.synthesis.warped import WarpedAtlas
 _RIM_MM = 4.0  # thinner gaps in coverage are only a mismatch of the skin
 
 
+@storable
 @dataclass(frozen=True, eq=False)
 class Estimate:
     """A pseudo-CT in HU or, if boolean, only a bone mask; on the target's grid."""
@@ -42,7 +43,10 @@ class Inputs:
     target: Scan
     atlases: Sequence[WarpedAtlas]
     settings: Settings
-    corrector: Corrector | None = None
+    atlas_ids: Sequence[str] = ()
+    """What the numbers of the atlas selection matrix stand for, from 1."""
+    findings: tuple[Finding, ...] = ()
+    """What came up while the atlases were prepared."""
 
     @property
     def grid(self) -> Grid:
@@ -56,9 +60,10 @@ class Inputs:
     def composite(self) -> Composite:
         return select_atlases(self.target, self.atlases, self.settings.selection)
 
-    @cached_property
-    def fused(self) -> Fused:
-        return fuse(self.target.mr.array, self.soft_tissue, self.grid, self.atlases, self.settings.selection.window_mm)
+    def selection_matrix(self, stored: Callable[[Callable[[], Any]], Any]) -> Array:
+        """k where the k-th atlas fits best. `stored(compute)` gives the result of `compute`, or of an earlier run."""
+        self.composite = stored(lambda: self.composite)
+        return self.composite.asm
 
     @cached_property
     def similarities(self) -> Array:

@@ -10,9 +10,11 @@ from sapct.numerics.filters import box_mean
 from sapct.preprocess.scan import Scan
 from sapct.registration.similarity import LocalCorrelation
 from sapct.settings.sections import Selection
+from sapct.storage.stage_cache import storable
 from sapct.synthesis.warped import WarpedAtlas
 
 
+@storable
 @dataclass(frozen=True, eq=False)
 class Composite:
     """`asm` is k where the k-th atlas fits best and 0 where none has a vote. The rest is that atlas's."""

@@ -40,8 +40,8 @@ def warp_atlas(atlas: Atlas, warp: Warp, grid: Grid) -> WarpedAtlas:
 class WarpedAtlases(Sequence[WarpedAtlas]):
     """Warps each atlas when it is asked for, and keeps as many as fit in a fixed amount of memory."""
 
-    def __init__(self, count: int, make: Callable[[int], WarpedAtlas], keep: bool = True) -> None:
-        self._count, self._make = count, make
+    def __init__(self, ids: Sequence[str], make: Callable[[int], WarpedAtlas], keep: bool = True) -> None:
+        self.ids, self._count, self._make = ids, len(ids), make
         self._kept = Keeper[WarpedAtlas](_MEMORY_BYTES * keep, lambda atlas: 4 * atlas.mr.nbytes)
 
     def __len__(self) -> int:

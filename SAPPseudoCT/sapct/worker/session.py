@@ -1,7 +1,6 @@
 """What an interactive program asks of the engine. Arguments are plain JSON values; images travel as files."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -64,10 +63,10 @@ class Session:
     def score(self, inputs: Mapping[str, str], settings: Mapping[str, Any], ct: str, pseudo_ct: str) -> None:
         """Align the patient's real CT to their MR, and measure the pseudo-CT against it."""
         target, reference = self._target(inputs, settings), read_ct(Path(ct))
-        mr, body, chosen = target.mr, target.body, target.settings
+        mr, body, chosen = target.scan.mr, target.body, target.settings
         with target.stages.timed("align"):
             try:
-                aligned = align_ct(mr, body, reference, chosen.alignment)
+                aligned = align_ct(mr, body, reference, chosen.alignment, chosen.preprocess.spacing_mm)
             except RegistrationError as error:
                 raise InputError(f"{ct} cannot be aligned to the MR: {error}") from error
         with target.stages.timed("score"):
@@ -102,7 +101,7 @@ class Session:
         patient = _patient(tuple(image for image in images if image[0] not in _MASKS))
         masks: dict[str, Any] = {role: read_mask(Path(inputs[role])) for role in _MASKS if role in inputs}
         paths = {role: Path(path) for role, path in inputs.items()}
-        patient = replace(patient, **masks, lung_seeds=[(x, y, z) for x, y, z in seeds], paths=paths)
+        patient = patient.changed(**masks, lung_seeds=[(x, y, z) for x, y, z in seeds], paths=paths)
         return Target(
             patient, Settings().changed(settings), StageRunner(StageCache(self.folder / "stages"), self.progress)
         )
@@ -155,6 +154,6 @@ def _predicted(step: str, prediction: Prediction, method: Method) -> tuple[dict[
         prediction.inputs(method)
         return {}, {}
     if step == "select":
-        return {"asm": like(prediction.asm(method))}, {"atlases": prediction.atlas_ids(method)}
+        return {"asm": like(prediction.asm(method))}, {"atlases": list(prediction.inputs(method).atlas_ids)}
     values = (prediction.regressed(method) if step == "regress" else prediction.estimate(method)).values
     return {"bone" if method.bone_only else "draft": like(values)}, {}

@@ -7,9 +7,10 @@ from pathlib import Path
 from sapct.errors import InputError
 from sapct.files.cases.case import CaseFiles, lacking, role_of
 from sapct.files.cases.csv_list import read_case_list
-from sapct.files.formats import ATLASES, IMAGE_IO, MANIFEST, WRITTEN, image_extension
+from sapct.files.formats import ATLASES, IMAGE_IO, MANIFEST, image_extension
 from sapct.files.limits import check_atlas_count
 from sapct.files.tables import keyword
+from sapct.storage.atomic import WRITTEN
 
 _EXPECTED = f"each a file ending in {', '.join(IMAGE_IO)} or a folder of DICOM files"
 _PARTS = ("features", "ct_label")  # BIC-MAC divides a case into these

@@ -22,7 +22,7 @@ from sapct.progress import Progress
 from sapct.report.pet_tables import simulation_note
 from sapct.settings import Settings
 from sapct.storage.hashes import digest
-from sapct.version import __version__
+from sapct.version import code_hash
 
 _NAME = re.compile(r"[^\W_][\w.+-]{0,39}")
 
@@ -71,7 +71,7 @@ class Case:
         return seen
 
     def fingerprint(self, *inputs: Any) -> str:
-        return digest(__version__, self.ct, self.scored, self._lungs, self._voi_hashes, self._settings, *inputs)
+        return digest(code_hash(), self.ct, self.scored, self._lungs, self._voi_hashes, self._settings, *inputs)
 
     def result(
         self,

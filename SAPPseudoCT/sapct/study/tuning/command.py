@@ -44,8 +44,8 @@ def tune(
             raise InputError(
                 f"{path} exists; choose another file name{'' if path.is_dir() else ', or use --overwrite'}"
             )
-    store = StageCache(Path(stages or f"{out}.stages").absolute())
-    turns = folds(atlases, atlases.entries(exclude), cases, settings or Settings(), store)
+    cache = StageCache(Path(stages or f"{out}.stages").absolute())
+    turns = folds(atlases, atlases.entries(exclude), cases, settings or Settings(), cache)
     out.parent.mkdir(parents=True, exist_ok=True)
     with tasks_on(scheduler, progress) as tasks:
         register_pairs(turns, tasks)

@@ -82,7 +82,7 @@ def _sweep(fold: Fold, advance: Advance, sweep: Sweep) -> list[float | None]:
     for value in sweep.candidates(fold.settings):
         trial = replace(fold, settings=fold.settings.changed({sweep.setting: value}))
         row.append(
-            fold.store.result("trial", (trial.key, method.name), partial(score, trial.settings))[0][sweep.measure]
+            fold.cache.result("trial", (trial.key, method.name), partial(score, trial.settings))[0][sweep.measure]
         )
         advance(len(row))
     return row

@@ -1,18 +1,37 @@
-"""The list of methods. Each is a module here with `estimate(inputs: Inputs) -> Estimate`.
+"""The list of methods, which needs only the standard library so that help texts and widgets can show it.
 
-This list needs only the standard library, so help texts and widgets can show it.
+Each method is a module here, named like the method, with these functions:
+
+- `estimate(inputs: Inputs) -> Estimate`.
+- `prepare(supply: AtlasSupply) -> Inputs`, if it needs a model. Other methods get the inputs that their needs name.
+- `train(supply: LibrarySupply) -> None`, if it needs a model. It is called whenever a library has changed.
 """
 
 from __future__ import annotations
 
 import importlib
 from dataclasses import dataclass
+from enum import Flag, auto
+from types import ModuleType
 from typing import TYPE_CHECKING, Literal
 
 from sapct.settings.schema import unknown
 
 if TYPE_CHECKING:
     from sapct.synthesis.inputs import Estimate, Inputs
+    from sapct.synthesis.supply import AtlasSupply, LibrarySupply
+
+
+class Need(Flag):
+    """What a method takes from the library."""
+
+    NOTHING = 0
+    ATLASES = auto()
+    """Each atlas, warped onto the target."""
+    TEMPLATE = auto()
+    """The library's average atlas, warped onto the target."""
+    MODEL = auto()
+    """Something that it trains on the library."""
 
 
 @dataclass(frozen=True)
@@ -20,19 +39,35 @@ class Method:
     name: str
     title: str
     sections: tuple[str, ...] = ()
-    """The settings that its estimate depends on, beyond those of the stages before it."""
-    registers: Literal["atlases", "template", "nothing"] = "atlases"
+    """The sections of the settings that its estimate reads."""
+    needs: Need = Need.ATLASES
     bone_only: bool = False
+    """Whether it yields a bone mask instead of a pseudo-CT."""
     rules: tuple[Literal["lesions", "gas"], ...] = ()
-    """Those that follow its estimate."""
-    learns: bool = False
+    """The corrections that are applied to its estimate."""
 
     @property
-    def corrected(self) -> bool:
-        return bool(self.rules)
+    def preparation(self) -> str:
+        """Methods with the same preparation share their inputs."""
+        return self.name if Need.MODEL in self.needs else str(self.needs)
+
+    def prepare(self, supply: AtlasSupply) -> Inputs:
+        """Fetch what the method needs for one target."""
+        from sapct.synthesis.supply import usual_inputs
+
+        return self._module.prepare(supply) if Need.MODEL in self.needs else usual_inputs(supply, self.needs)
+
+    def train(self, supply: LibrarySupply) -> None:
+        """Train the method's model, if it has one, and keep it in the library."""
+        if Need.MODEL in self.needs:
+            self._module.train(supply)
 
     def estimate(self, inputs: Inputs) -> Estimate:
-        return importlib.import_module(f"{__name__}.{self.name.replace('-', '_')}").estimate(inputs)
+        return self._module.estimate(inputs)
+
+    @property
+    def _module(self) -> ModuleType:
+        return importlib.import_module(f"{__name__}.{self.name.replace('-', '_')}")
 
 
 METHODS = {
@@ -42,17 +77,17 @@ METHODS = {
             "sap-plus",
             "Atlas fusion with a learned corrector",
             ("plus", "corrections", "bone"),
+            Need.ATLASES | Need.MODEL,
             rules=("lesions",),
-            learns=True,
         ),
         Method(
             "sap", "Sorted-atlas pseudo-CT", ("selection", "clustering", "regression", "bone"), rules=("lesions", "gas")
         ),
         Method("hofmann", "Hofmann's Gaussian process regression", ("hofmann", "regression", "bone")),
-        Method("three-class", "Air, lung and soft tissue", registers="nothing"),
-        Method("three-class-corrected", "Three classes, with lung lesions", ("corrections",), registers="nothing"),
+        Method("three-class", "Air, lung and soft tissue", needs=Need.NOTHING),
+        Method("three-class-corrected", "Three classes, with lung lesions", ("corrections",), needs=Need.NOTHING),
         Method("gla", "Grey-level averaging"),
-        Method("saa", "Single average atlas", registers="template"),
+        Method("saa", "Single average atlas", needs=Need.TEMPLATE),
         Method("mv", "Majority voting", ("bone",), bone_only=True),
         Method("msp", "Most similar patient", ("fusion",)),
         Method("wca", "Weighted CT averaging", ("selection", "fusion")),

@@ -1,19 +1,24 @@
 """The default method: atlases weighted by local fit, then a corrector that was learned from the library."""
 
+from functools import cache
+
 import numpy as np
 
 from sapct.findings import Finding
 from sapct.image import Array
 from sapct.numerics.masks import dilate, erode
 from sapct.synthesis.corrections import dark_interior, split_voids, void_findings
-from sapct.synthesis.inputs import Estimate, Inputs
+from sapct.synthesis.inputs import Estimate
 from sapct.synthesis.lung_regression import unmatched_lungs
 from sapct.synthesis.methods.sap_plus import distribution
 from sapct.synthesis.methods.sap_plus.corrector import Corrector, predict
 from sapct.synthesis.methods.sap_plus.features import IN_PHASE, VoxelFeatures, dixon_of
 from sapct.synthesis.methods.sap_plus.fusion import squashed, unsquashed
+from sapct.synthesis.methods.sap_plus.inputs import PlusInputs
 from sapct.synthesis.methods.sap_plus.lung_density import inflated
+from sapct.synthesis.methods.sap_plus.model import corrector_of, keep_corrector
 from sapct.synthesis.methods.sap_plus.resemblance import local_misfit, unlike_findings
+from sapct.synthesis.supply import AtlasSupply, LibrarySupply
 
 _REACH_MM = 6.0  # the corrector bridges gaps in coverage up to this wide, as at the skin
 _VOID_RADIUS_MM = 6.0  # cortical bone is as dark as a void, but thinner
@@ -23,8 +28,16 @@ _UNKNOWN_HU = 300.0
 _NOT_LEARNED = "One atlas is too few to learn from, so this is the atlas's CT, warped, and there is no uncertainty map."
 
 
-def estimate(inputs: Inputs) -> Estimate:
-    target, fused, corrector = inputs.target, inputs.fused, inputs.corrector
+def prepare(supply: AtlasSupply) -> PlusInputs:
+    return PlusInputs.of(supply, cache(lambda: corrector_of(supply) if supply.settings.plus.corrector else None))
+
+
+def train(supply: LibrarySupply) -> None:
+    keep_corrector(supply)
+
+
+def estimate(inputs: PlusInputs) -> Estimate:
+    target, fused, corrector = inputs.target, inputs.fused, inputs.corrector()
     if corrector is None:
         findings = [Finding("not-learned", _NOT_LEARNED)] if inputs.settings.plus.corrector else []
         return inputs.pseudo_ct(fused.ct, fused.votes > 0, findings)
@@ -46,7 +59,7 @@ def estimate(inputs: Inputs) -> Estimate:
     return Estimate(plain.values, plain.findings, uncertainty)
 
 
-def _corrected(inputs: Inputs, corrector: Corrector, voxels: Array) -> tuple[Array, Array]:
+def _corrected(inputs: PlusInputs, corrector: Corrector, voxels: Array) -> tuple[Array, Array]:
     target, settings, layout = inputs.target, inputs.settings, corrector.layout
     dixon = min(dixon_of(target), layout.dixon) if settings.plus.dixon else IN_PHASE
     features = VoxelFeatures(target, inputs.soft_tissue, inputs.fused, corrector.step_mm, layout, dixon)
@@ -64,7 +77,7 @@ def _corrected(inputs: Inputs, corrector: Corrector, voxels: Array) -> tuple[Arr
     return values, distribution.uncertainty(summary, lungs, values, corrector.scales)
 
 
-def _voids(ct: Array, inputs: Inputs) -> Array:
+def _voids(ct: Array, inputs: PlusInputs) -> Array:
     """Thick dark regions where no atlas has gas. The corrector has never seen metal, and would make them air."""
     fused, voxel = inputs.fused, inputs.grid.voxel_mm
     radius_mm = max(_VOID_RADIUS_MM, voxel.max())

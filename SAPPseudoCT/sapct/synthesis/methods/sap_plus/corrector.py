@@ -8,6 +8,7 @@ from threadpoolctl import threadpool_limits
 
 from sapct.image import Array
 from sapct.numerics.parallel import split
+from sapct.storage.stage_cache import storable
 from sapct.synthesis.methods.sap_plus import network
 from sapct.synthesis.methods.sap_plus.distribution import LEVELS, Summary, summarise
 from sapct.synthesis.methods.sap_plus.features import IN_PHASE, OPPOSED, WATER_FAT, Layout
@@ -23,6 +24,7 @@ def widths(layout: Layout) -> tuple[int, ...]:
     return len(layout.taps), *_HIDDEN, len(LEVELS)
 
 
+@storable
 @dataclass(frozen=True, eq=False)
 class Corrector:
     parameters: Array

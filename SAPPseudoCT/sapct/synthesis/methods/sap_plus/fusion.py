@@ -9,9 +9,9 @@ import numpy as np
 from sapct.image import Array, Grid
 from sapct.numerics.filters import blur, box_mean
 from sapct.numerics.parallel import kernel, split
+from sapct.synthesis.corrections import GAS_HU
 from sapct.synthesis.warped import WarpedAtlas
 
-GAS_HU = -500.0
 _WIDE_VOXELS = 2.8
 _NOISE = 0.003  # a smaller squared difference earns no more weight
 _SQUASH_TOP, _SQUASH_HU = 1.5, 250.0

@@ -1,7 +1,8 @@
 """The `learn` stage: which of a library's patients teach the corrector, and when the library's own will do."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import asdict
 from itertools import count
 
 import numpy as np
@@ -10,16 +11,12 @@ from sapct.errors import NoAtlasError
 from sapct.library.manifest import Entry
 from sapct.library.storage import Library
 from sapct.numerics.parallel import each
-from sapct.pipeline.runner import StageRunner
-from sapct.preprocess.scan import Scan
 from sapct.storage.hashes import digest
-from sapct.synthesis.inputs import Inputs
 from sapct.synthesis.methods.sap_plus.corrector import EDITION, Corrector
 from sapct.synthesis.methods.sap_plus.features import IN_PHASE, OPPOSED, WATER_FAT, Layout
+from sapct.synthesis.methods.sap_plus.inputs import PlusInputs
 from sapct.synthesis.methods.sap_plus.training import PARTS, Lesson, lesson, train
-
-SeenThrough = Callable[[Scan, Sequence[Entry]], Inputs]
-"""One of the library's patients as a target, with some others as the atlases."""
+from sapct.synthesis.supply import LibrarySupply
 
 
 def corrector_key(library: Library, entries: Sequence[Entry]) -> str:
@@ -33,18 +30,20 @@ def kept_corrector(library: Library, entries: Sequence[Entry]) -> Corrector | No
     return None
 
 
-def learn(
-    library: Library, entries: Sequence[Entry], stages: StageRunner, seen_through: SeenThrough
-) -> Corrector | None:
-    """None if no atlas can be registered to another."""
-    return kept_corrector(library, entries) or stages.run(
-        "learn", corrector_key(library, entries), lambda: _learn(library, entries, stages, seen_through)
-    )
+def corrector_of(supply: LibrarySupply) -> Corrector | None:
+    """The corrector for these atlases, trained now if need be. None if no atlas can be registered to another."""
+    return kept_corrector(supply.library, supply.entries) or supply.trained("sap-plus", lambda: _trained(supply))
 
 
-def _learn(
-    library: Library, entries: Sequence[Entry], stages: StageRunner, seen_through: SeenThrough
-) -> Corrector | None:
+def keep_corrector(supply: LibrarySupply) -> None:
+    """Train the corrector and put it into the library, so that no run has to wait for it."""
+    library, entries = supply.library, supply.entries
+    if not kept_corrector(library, entries) and (corrector := corrector_of(supply)):
+        library.write_corrector(corrector_key(library, entries), asdict(corrector))
+
+
+def _trained(supply: LibrarySupply) -> Corrector | None:
+    library, entries = supply.library, supply.entries
     if len(entries) < 2:
         return None
     settings = library.settings.learning
@@ -55,14 +54,14 @@ def _learn(
     done = count(1)
 
     def tick() -> None:
-        stages.progress("learn", next(done), len(places) + PARTS + 1)
+        supply.progress("learn", next(done), len(places) + PARTS + 1)
 
     def one(place: int) -> Lesson | None:
         patient, others = library.patient(entries[place]), [*entries[place + 1 :], *entries[:place]]
         for start in range(0, len(others), settings.atlases):
             # Patients who show other parts of the body cannot be registered; then the next ones are tried.
             with suppress(NoAtlasError):
-                inputs = seen_through(patient.scan, others[start : start + settings.atlases])
+                inputs = PlusInputs.of(supply.for_training(patient.scan, others[start : start + settings.atlases]))
                 return lesson(inputs, patient, step_mm, layout, settings.samples // len(places))
         return None
 

@@ -11,10 +11,10 @@ from sapct.image import Array
 from sapct.library.atlas import Atlas
 from sapct.numerics.filters import blur
 from sapct.numerics.parallel import together
-from sapct.synthesis.inputs import Inputs
 from sapct.synthesis.methods.sap_plus import distribution, network
 from sapct.synthesis.methods.sap_plus.corrector import Corrector, predict, widths
 from sapct.synthesis.methods.sap_plus.features import IN_PHASE, OPPOSED, WATER_FAT, Layout, VoxelFeatures, dixon_of
+from sapct.synthesis.methods.sap_plus.inputs import PlusInputs
 from sapct.synthesis.methods.sap_plus.lung_density import volume_line
 from sapct.synthesis.methods.sap_plus.resemblance import local_misfit, misfit_levels
 
@@ -44,7 +44,7 @@ class Lesson(NamedTuple):
     """Their volume and mean HU; NaN unless both scans show them whole."""
 
 
-def lesson(inputs: Inputs, truth: Atlas, step_mm: Array, layout: Layout, count: int) -> Lesson:
+def lesson(inputs: PlusInputs, truth: Atlas, step_mm: Array, layout: Layout, count: int) -> Lesson:
     """About `count` voxels, mostly where it is hard. The choice never looks at the CT, or it would bias the odds."""
     scan, unit, fused = inputs.target, inputs.soft_tissue, inputs.fused
     voxels = np.flatnonzero(truth.covered.array & scan.body.array)

@@ -1,0 +1,60 @@
+"""What the pipeline offers a method to prepare its inputs from."""
+
+from collections.abc import Callable, Sequence
+from typing import Protocol, TypeVar
+
+from sapct.findings import Finding
+from sapct.library.manifest import Entry
+from sapct.library.storage import Library
+from sapct.preprocess.scan import Scan
+from sapct.progress import Progress
+from sapct.settings import Settings
+from sapct.synthesis.inputs import Inputs
+from sapct.synthesis.methods import Need
+from sapct.synthesis.template import TEMPLATE_ID
+from sapct.synthesis.warped import WarpedAtlas, WarpedAtlases
+
+Result = TypeVar("Result")
+
+
+class LibrarySupply(Protocol):
+    """Some of a library's atlases, before there is a target."""
+
+    library: Library
+    entries: Sequence[Entry]
+    """The atlases in use. Nothing may be read of any other, or a leave-one-out would leak."""
+
+    @property
+    def progress(self) -> Progress: ...
+
+    def trained(self, method: str, train: Callable[[], Result]) -> Result:
+        """Run the `learn` stage of a method, or read its stored result."""
+
+    def for_training(self, scan: Scan, entries: Sequence[Entry]) -> "AtlasSupply":
+        """One of the library's patients as the target of these atlases, with the library's build settings."""
+
+
+class AtlasSupply(LibrarySupply, Protocol):
+    """The same, with a target. Registrations are made when they are first asked for, and are stored."""
+
+    scan: Scan
+    settings: Settings
+
+    @property
+    def standardised(self) -> Scan:
+        """The target on the atlases' intensity scale."""
+
+    def warped_atlases(self, *, keep: bool = True) -> tuple[WarpedAtlases, tuple[Finding, ...]]:
+        """The atlases that could be registered, and a finding for each other. `keep` holds them in memory."""
+
+    def warped_template(self) -> WarpedAtlas: ...
+
+
+def usual_inputs(supply: AtlasSupply, needs: Need) -> Inputs:
+    """The inputs of a method that has no model."""
+    if Need.TEMPLATE in needs:
+        return Inputs(supply.standardised, [supply.warped_template()], supply.settings, [TEMPLATE_ID])
+    if Need.ATLASES in needs:
+        atlases, dropped = supply.warped_atlases()
+        return Inputs(supply.standardised, atlases, supply.settings, atlases.ids, dropped)
+    return Inputs(supply.scan, [], supply.settings)
