@@ -57,6 +57,14 @@ CHANNELS = {
             ("outphase", "opposed_phase", "out_of_phase", "mri_combined_out_phase"),
             "opposed_ratio",
         ),
+        Channel(
+            "zte",
+            "ZTE or UTE",
+            Content.MR,
+            "a zero or ultrashort echo time image; it is kept and shown, but no method uses it",
+            ("ute",),
+            "zte",
+        ),
         Channel("pet", "PET", Content.SUV, "a PET in SUV, to find lung lesions", stored_as="pet"),
         Channel(
             "nac_pet",
