@@ -6,6 +6,7 @@ import slicer
 from slicer.ScriptedLoadableModule import ScriptedLoadableModule
 
 from SAPPseudoCTLib.about import describe
+from SAPPseudoCTLib.interpreter import tidyPackages
 from SAPPseudoCTLib.logic import SAPPseudoCTLogic
 from SAPPseudoCTLib.views import RESULT_VIEWS
 from SAPPseudoCTLib.widget import SAPPseudoCTWidget
@@ -30,6 +31,7 @@ class SAPPseudoCT(ScriptedLoadableModule):
         import SampleData  # importable only once Slicer has loaded that module
 
         removeAbandoned()
+        tidyPackages()
         SampleData.SampleDataLogic.registerCustomSampleDataSource(
             category="SAPPseudoCT",
             sampleName="PET/MR phantom",

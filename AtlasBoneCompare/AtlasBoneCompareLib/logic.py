@@ -13,6 +13,7 @@ from AtlasBoneCompareLib.scene.tables import metricsTable
 from sapct.errors import InputError
 from sapct.library.manifest import ATLASES
 from sapct.report.study.tables import TABLES
+from sapct.synthesis.methods import METHODS
 from SAPPseudoCTLib.engine import sharedEngine
 from SAPPseudoCTLib.job import Job
 from SAPPseudoCTLib.logic import makeSample, sampleFolder
@@ -33,12 +34,18 @@ class AtlasBoneCompareLogic(ScriptedLoadableModuleLogic):
     def useSampleLibrary(self) -> Job:
         return makeSample().then(lambda: setattr(self.state, "library", sampleFolder() / "library"))
 
-    def compare(self, overwrite: bool = False) -> Job:
-        """Run the study into the results folder. An interrupted one goes on where it stopped."""
+    def check(self) -> None:
+        """Raise unless the library, the methods and the packages that a study needs are there."""
         state = self.state
         state.manifest()
         if not state.methods:
             raise InputError("Tick at least one method.")
+        self.engine.requireRegistration(state.settings, [METHODS[name] for name in state.methods])
+
+    def compare(self, overwrite: bool = False) -> Job:
+        """Run the study into the results folder. An interrupted one goes on where it stopped."""
+        state = self.state
+        self.check()
         arguments = [state.library, f"--out={self._folder()}", self.engine.settingsOption(state.settings)]
         arguments += [f"--methods={name}" for name in state.methods] + [f"--cases={state.patient}"] * bool(
             state.patient
@@ -65,7 +72,7 @@ class AtlasBoneCompareLogic(ScriptedLoadableModuleLogic):
         return self._petBias("simulate", case, arguments, self.engine.outbox(), vois)
 
     def measurePetBias(self, ct: Node, reference: Node, pets: Mapping[str, Node], vois: Node = None) -> Job:
-        """From one patient's PET as you reconstructed it with the CT's μ-map, and with each method's."""
+        """Measure the bias of `pets`, each reconstructed with a method's μ-map, against the CT-corrected PET."""
         if not (ct and reference and pets):
             raise InputError("Choose the real CT, the PET that was corrected with it, and a PET to test.")
         outbox = self.engine.outbox()

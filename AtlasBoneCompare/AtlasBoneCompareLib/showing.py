@@ -15,7 +15,7 @@ _AT_ONCE = 4
 
 
 def showCase(state: State, case: str, method: str) -> None:
-    """The real CT, then the method among its neighbours in the table, then the bone in 3D."""
+    """Show the real CT, the chosen method with those next to it in the table, and the bone in 3D."""
     before, withErrors = state.shown(), state.get("errors", False)
     with slicer.util.WaitCursor(), slicer.util.RenderBlocker():
         nodes = CaseNodes(state, case, method)

@@ -21,7 +21,7 @@ from SAPPseudoCTLib.panels.settingsForm import SettingsForm
 
 _METHODS_IN_A_ROW = 3
 _BUILT_IN = ("preprocess", "body", "lungs")
-"""Steps that a library's atlases have been through already."""
+"""Stages that ran when the library was built, whose settings a study cannot change."""
 
 
 class AtlasBoneCompareWidget(ModuleWidget):
@@ -90,6 +90,7 @@ class AtlasBoneCompareWidget(ModuleWidget):
 
     def _compare(self) -> None:
         state = self.logic.state
+        self.logic.check()
         question = (
             f"{state.folder} holds a study. Replace it?\n\nResults that still apply are kept, with their verdicts."
         )

@@ -12,5 +12,5 @@ if __name__ == "__main__":
     packages, module = sys.argv[1:3]
     del sys.argv[1:3]
     # The launcher puts Slicer's own packages ahead of anything in PYTHONPATH.
-    sys.path[:1] = [str(Path(__file__).parents[1]), *([packages] if packages else [])]
+    sys.path[:1] = [str(Path(__file__).parents[1]), *filter(None, packages.split(os.pathsep))]
     runpy.run_module(module, run_name="__main__", alter_sys=True)

@@ -1,4 +1,4 @@
-"""Questions, and loading panels. Names and paths are always shown as plain text."""
+"""Dialogs and widget helpers. Names and paths are always shown as plain text."""
 
 from collections.abc import Callable
 from pathlib import Path
@@ -32,14 +32,14 @@ def openInBrowser(path: Path) -> None:
 
 
 def quietly(widget: qt.QWidget, change: Callable[..., object], *arguments: object) -> None:
-    """Change a widget without its signals, which are for what the user does."""
+    """Change a widget with its signals blocked, so that it is not taken for a user's edit."""
     blocked = widget.blockSignals(True)
     change(*arguments)
     widget.blockSignals(blocked)
 
 
 def fixHeight(widget: qt.QWidget, pixels: int) -> None:
-    """A list or a table would otherwise still make its panel stretch."""
+    """Fix the height and the size policy; with the height alone, a list or table still stretches its panel."""
     widget.setSizePolicy(qt.QSizePolicy.Expanding, qt.QSizePolicy.Fixed)
     widget.setFixedHeight(pixels)
 

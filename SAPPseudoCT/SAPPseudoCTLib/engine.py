@@ -3,23 +3,19 @@
 import functools
 import logging
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
 import slicer
 
+from sapct.pipeline.graph import GRAPH
 from sapct.settings import Settings
 from sapct.settings.text import to_toml
-from SAPPseudoCTLib.interpreter import (
-    PYTHON_SETTING,
-    REQUIREMENTS,
-    enginePython,
-    otherPython,
-    packagesFolder,
-    slicersPython,
-)
-from SAPPseudoCTLib.job import EngineError, Job
+from sapct.synthesis.methods import Method
+from SAPPseudoCTLib.interpreter import PYTHON_SETTING, enginePython, otherPython, packagesFolder, slicersPython
+from SAPPseudoCTLib.job import EngineError, Job, NotInstalledError
+from SAPPseudoCTLib.packages import DEFAULT, ELASTIX, PACKAGES
 from SAPPseudoCTLib.process import Child, Event
 from SAPPseudoCTLib.scene.outbox import Outbox
 from SAPPseudoCTLib.workspace import Workspace
@@ -40,7 +36,17 @@ class Engine:
 
     @property
     def installed(self) -> bool:
-        return bool(otherPython()) or packagesFolder().is_dir()
+        return self.has(DEFAULT.name)
+
+    def has(self, name: str) -> bool:
+        """Whether the "default" or "elastix" packages are installed. Another Python reports its own missing ones."""
+        return bool(otherPython()) or packagesFolder(PACKAGES[name]).is_dir()
+
+    def requireRegistration(self, settings: Settings, methods: Iterable[Method]) -> None:
+        """Raise `NotInstalledError` if one of the methods would register with an engine that is not installed."""
+        registers = any(map(GRAPH["register"].runs_for, methods))
+        if registers and settings.registration.engine == "elastix" and not self.has(ELASTIX.name):
+            raise NotInstalledError(ELASTIX)
 
     @property
     def busy(self) -> bool:
@@ -59,22 +65,23 @@ class Engine:
             self._stop()
             slicer.app.userSettings().setValue(PYTHON_SETTING, program)
 
-    def install(self) -> Job:
-        """Download the engine's packages into a folder of their own. Slicer's packages are not touched."""
-        job, folder = self._begin("Installing the engine's packages"), packagesFolder()
+    def install(self, name: str = DEFAULT.name) -> Job:
+        """Download the "default" or "elastix" packages into a private folder. Slicer's packages are not touched."""
+        packages = PACKAGES[name]
+        job, folder = self._begin("Installing the engine's packages"), packagesFolder(packages)
         unfinished = folder.with_suffix(".unfinished")
         job.then(lambda: unfinished.rename(folder))
         self._stop()
         self.child = Child(self._onPip, lambda why: self._onExit(why and f"The installation failed: {why}"))
         options = ["--only-binary", ":all:", "--no-input", "--disable-pip-version-check", "--upgrade"]
-        arguments = ["pip", "install", *options, "--target", str(unfinished), "-r", str(REQUIREMENTS)]
+        arguments = ["pip", "install", *options, "--target", str(unfinished), "-r", str(packages.requirements)]
         self.child.start(slicersPython(), arguments, self.folder)
         return job
 
     def submit(self, title: str, do: str, names: dict[str, str] | None = None, **arguments: Any) -> Job:
         """Start one of the requests of `sapct serve`."""
         if not self.installed:
-            raise EngineError("The engine's packages are not installed; call engine.install().wait() once.")
+            raise NotInstalledError(DEFAULT)
         job = self._begin(title)
         job.names = names or {}
         if not self.child:
@@ -96,7 +103,7 @@ class Engine:
         return f"--settings={path}"
 
     def outbox(self) -> Outbox:
-        """For the next job's inputs. Writing them would replace those of a running job."""
+        """Writes nodes as the next job's input files. Refused during a job, whose files it would overwrite."""
         self._requireIdle()
         return Outbox(self.folder)
 
@@ -105,7 +112,7 @@ class Engine:
             raise EngineError(f"Wait for “{self.job.title}” to end, or cancel it.")
 
     def cancel(self) -> None:
-        """End the child process. Finished stages stay in the store."""
+        """End the child process. The results of finished stages are kept."""
         if self.job and self.busy:
             self._stop()
             self.job.cancelled = True

@@ -1,15 +1,17 @@
 """Which Python runs the engine, and where its packages are."""
 
-import hashlib
+import logging
+import os
 import shutil
-import sysconfig
 from dataclasses import dataclass
 from pathlib import Path
 
 import qt
 import slicer
 
-REQUIREMENTS = Path(__file__).parents[1] / "Resources" / "SAPPseudoCT-requirements.txt"
+from SAPPseudoCTLib.packages import DEFAULT, PACKAGES, Packages, recordUse, removeUnused
+from SAPPseudoCTLib.workspace import anyInUse
+
 PYTHON_SETTING = "SAPPseudoCT/Python"
 
 
@@ -17,7 +19,7 @@ PYTHON_SETTING = "SAPPseudoCT/Python"
 class Interpreter:
     program: str
     packages: str = ""
-    """A folder that is searched before the interpreter's own packages."""
+    """Folders that are searched before the interpreter's own packages, separated as in `PATH`."""
     isSlicers: bool = True
 
     def environment(self) -> qt.QProcessEnvironment:
@@ -31,7 +33,8 @@ def slicersPython(packages: str = "") -> Interpreter:
 
 def enginePython() -> Interpreter:
     other = otherPython()
-    return Interpreter(other, isSlicers=False) if other else slicersPython(str(packagesFolder()))
+    folders = os.pathsep.join(str(packagesFolder(packages)) for packages in PACKAGES.values())
+    return Interpreter(other, isSlicers=False) if other else slicersPython(folders)
 
 
 def otherPython() -> str:
@@ -43,7 +46,15 @@ def dataFolder() -> Path:
     return Path(qt.QStandardPaths.writableLocation(qt.QStandardPaths.AppLocalDataLocation), "SAPPseudoCT")
 
 
-def packagesFolder() -> Path:
-    """Named after what it holds, so that an update of Slicer or of the extension never uses unfit packages."""
-    held = REQUIREMENTS.read_text() + sysconfig.get_python_version() + sysconfig.get_platform()
-    return dataFolder() / f"packages-{hashlib.sha256(held.encode()).hexdigest()[:8]}"
+def packagesFolder(packages: Packages = DEFAULT) -> Path:
+    return dataFolder() / packages.folderName
+
+
+def tidyPackages() -> None:
+    """Remove package folders that no Slicer uses. While another Slicer's engine runs, leave them for the next start."""
+    try:
+        recordUse(dataFolder(), Path(slicer.app.slicerHome))
+        if not anyInUse():
+            removeUnused(dataFolder())
+    except OSError as error:
+        logging.warning("Unused package folders were not removed: %s", error)

@@ -6,19 +6,32 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
+from SAPPseudoCTLib.packages import DEFAULT, Packages
+
 
 class EngineError(RuntimeError):
     """The engine refused a job, was cancelled or stopped. The message is meant for the user."""
+
+
+class NotInstalledError(EngineError):
+    """A job needs packages that have not been downloaded."""
+
+    def __init__(self, packages: Packages) -> None:
+        name = "" if packages == DEFAULT else f'"{packages.name}"'
+        super().__init__(
+            f"{packages.user} needs packages that are not installed; call engine.install({name}).wait() once."
+        )
+        self.packages = packages
 
 
 @dataclass(eq=False)
 class Job:
     title: str
     block: Callable[[], None]
-    """Returns when the child has said something more."""
+    """Blocks until the child process writes more output."""
     onStep: Callable[[dict[str, Any]], None] = lambda event: None
     names: dict[str, str] = field(default_factory=dict)
-    """What to call each temporary file in a message."""
+    """For each temporary file's path, the node name that replaces it in error messages."""
     stage: str = ""
     done: int = 0
     total: int = 0

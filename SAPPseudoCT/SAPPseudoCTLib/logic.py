@@ -52,6 +52,7 @@ class SAPPseudoCTLogic(ScriptedLoadableModuleLogic):
         state, outbox = self.state, self.engine.outbox()
         request: dict[str, Any] = {"inputs": self._patientFiles(outbox), "seeds": state.seeds()}
         if "register" in stages_until(until):
+            self.engine.requireRegistration(state.settings, [state.method])
             exclude = [entry.id for entry in state.manifest().atlases if entry.id in state.excluded]
             request |= {"library": state.library, "exclude": exclude}
         known = [step for step, status in state.statuses().items() if status == "done"]
@@ -83,7 +84,7 @@ class SAPPseudoCTLogic(ScriptedLoadableModuleLogic):
         return _needed(self.state.output("pseudo_ct"), "Generate a pseudo-CT first.")
 
     def findings(self) -> list[dict[str, Any]]:
-        """Those of the last run: kind, message, and position in LPS or None."""
+        """The last run's findings, each with its kind, message, and position in LPS or None."""
         return self.state.facts(LAST_STAGE).get("record", {}).get("findings", [])
 
     def seeds(self) -> Node:
@@ -91,7 +92,7 @@ class SAPPseudoCTLogic(ScriptedLoadableModuleLogic):
         return ensureSeeds(self.state)
 
     def discardCorrection(self, step: str) -> None:
-        """Let the engine find the mask of "body" or "lungs" again."""
+        """Discard manual edits of the "body" or "lungs" mask, so that the engine segments it again."""
         self.state.removeOutput(step)
 
     def reportFile(self) -> Path:
@@ -115,7 +116,7 @@ class SAPPseudoCTLogic(ScriptedLoadableModuleLogic):
         hardware: Node = None,
         overwrite: bool = False,
     ) -> Job:
-        """A file, on the grid of `pet` if given; or a folder of DICOM files like the scanner's own `template`."""
+        """Write the μ-map as a file, on the grid of `pet` if given, or as DICOM like the scanner's `template`."""
         outbox, mumap = self.engine.outbox(), _needed(self.state.output("mumap"), "Generate a μ-map first.")
         if Path(out).suffix.lower() == ".hv" and not pet:
             raise InputError("For Interfile, choose the PET's grid: STIR has to know where the scanner's axis lies.")
@@ -126,7 +127,7 @@ class SAPPseudoCTLogic(ScriptedLoadableModuleLogic):
         return self.engine.command("Export the μ-map", "export", "mumap", *arguments, names=outbox.names)
 
     def buildLibrary(self, cases: Path | str, library: Path | str) -> Job:
-        """`cases` has a folder for each patient, with `mr` and `ct`."""
+        """Build a library from `cases`, which has a folder with `mr` and `ct` for each patient."""
         folders = Path(cases).absolute(), Path(library).absolute()
         settings = self.engine.settingsOption(self.state.settings)
         job = self.engine.command("Build the library", "library", "build", *folders, settings)
@@ -167,7 +168,7 @@ class SAPPseudoCTLogic(ScriptedLoadableModuleLogic):
         return files | masks
 
     def _loading(self, job: Job) -> Job:
-        """What is changed while the job runs makes its results stale, so the signatures are taken now."""
+        """Load the job's results as they arrive. Stage keys are taken now, so edits during the job make them stale."""
         signatures, mr = self.state.signatures(), self.state.input("mr")
 
         def take(event: dict[str, Any]) -> None:

@@ -14,7 +14,8 @@ from sapct.errors import InputError
 from SAPPseudoCTLib.dialogs import confirmed, loadPanel
 from SAPPseudoCTLib.engine import sharedEngine
 from SAPPseudoCTLib.interpreter import packagesFolder
-from SAPPseudoCTLib.job import EngineError
+from SAPPseudoCTLib.job import EngineError, NotInstalledError
+from SAPPseudoCTLib.packages import DEFAULT, Packages
 from SAPPseudoCTLib.panels.progress import ProgressPanel
 from SAPPseudoCTLib.scene.voxels import Node
 
@@ -82,23 +83,32 @@ class ModuleWidget(ScriptedLoadableModuleWidget, VTKObservationMixin):
             panel.refresh()
 
     def attempt(self, action: Callable[[], object]) -> None:
-        """Do what the user asked for. A refusal is shown in the panel, not in a pop-up."""
+        """Run a user's action. Errors are shown in the panel; missing packages are offered for download."""
         self.progress.say("")
         try:
             action()
+        except NotInstalledError as error:
+            self._offer(error.packages, action)
         except (InputError, EngineError, OSError) as error:
             self.progress.say(str(error))
         self.refreshSoon()
 
     def start(self, action: Callable[[], object]) -> None:
-        """The same for what needs the engine, which is installed first if need be."""
+        """Like `attempt`, for an action that needs the engine: offer to install its packages first."""
         if self.engine.installed:
             self.attempt(action)
-        elif confirmed(
-            "This extension needs Python packages from PyPI, about 2.5 GB once unpacked. They go into\n\n"
-            f"{packagesFolder()}\n\nand Slicer's own packages are not changed. Download them now?"
+        else:
+            self._offer(DEFAULT, action)
+
+    def _offer(self, packages: Packages, action: Callable[[], object]) -> None:
+        """Ask whether to download the packages, and run `action` once they are installed."""
+        if confirmed(
+            f"{packages.user} needs Python packages from PyPI, about {packages.size} once unpacked. They go into\n\n"
+            f"{packagesFolder(packages)}\n\nand Slicer's own packages are not changed. Download them now?"
         ):
-            self.attempt(lambda: self.engine.install().then(lambda: self.attempt(action)))
+            self.attempt(lambda: self.engine.install(packages.name).then(lambda: self.attempt(action)))
+        else:
+            self.progress.say(f"{packages.user} cannot run until its packages are downloaded.")
 
     def onClick(self, button: qt.QAbstractButton, action: Callable[[], object], needsEngine: bool = False) -> None:
         button.connect("clicked()", lambda: self.start(action) if needsEngine else self.attempt(action))

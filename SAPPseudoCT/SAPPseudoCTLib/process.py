@@ -18,7 +18,7 @@ Event = dict[str, Any]
 
 
 class Child:
-    """`onExit` is given nothing if the process ended well, and otherwise a sentence that says how it ended."""
+    """One child process. `onExit` receives an empty string after a clean exit, and otherwise the cause."""
 
     def __init__(self, onEvent: Callable[[Event], None], onExit: Callable[[str], None]) -> None:
         self.pid: int | None = None

@@ -30,7 +30,7 @@ class SideBySide:
     with3D: bool = False
 
     def register(self) -> None:
-        """At start-up, so that a scene that was saved with one of these layouts finds it."""
+        """Register the layouts. Call it at start-up, so that saved scenes that use them can be restored."""
         if not slicer.app.layoutManager():
             return
         layouts = slicer.app.layoutManager().layoutLogic().GetLayoutNode()
@@ -145,7 +145,7 @@ def jumpTo(ras: Sequence[float]) -> None:
 
 
 def _updateLegends(layers: Node) -> None:
-    """A view's legends follow its layers only in a change that is flagged as the user's."""
+    """Slicer updates a view's colour legends only if its layers change during a user interaction."""
     layers.SetInteractionFlags(layers.BackgroundVolumeFlag)
     layers.Modified()
     layers.SetInteractionFlags(0)

@@ -11,7 +11,7 @@ _PREFIX, _LOCK = "SAPPseudoCT-", "in-use"
 
 
 class Workspace:
-    """Readable by its user alone."""
+    """A temporary folder that only this user can read. It is locked for as long as an engine may run in it."""
 
     def __init__(self) -> None:
         self.path = Path(tempfile.mkdtemp(prefix=_PREFIX, dir=slicer.app.temporaryPath))
@@ -30,6 +30,11 @@ def removeAbandoned() -> None:
         if lock.tryLock(0):
             lock.unlock()
             shutil.rmtree(path.parent, ignore_errors=True)
+
+
+def anyInUse() -> bool:
+    """Whether any Slicer has a workspace, and so may be running an engine. Call `removeAbandoned` first."""
+    return any(Path(slicer.app.temporaryPath).glob(f"{_PREFIX}*/{_LOCK}"))
 
 
 def _lockOf(folder: Path) -> qt.QLockFile:

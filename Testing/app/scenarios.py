@@ -3,6 +3,7 @@
 import os
 import signal
 import subprocess
+from unittest import mock
 
 import numpy as np
 import qt
@@ -11,6 +12,7 @@ from slicer.util import arrayFromSegmentBinaryLabelmap, arrayFromVolume, updateS
 
 from AtlasBoneCompareLib.scene.study import Study
 from sapct.pipeline.graph import STAGES
+from SAPPseudoCTLib import interpreter, moduleWidget
 from SAPPseudoCTLib.scene.segments import SEGMENT, maskOf
 from SAPPseudoCTLib.scene.voxels import Voxels
 
@@ -151,6 +153,30 @@ def one_patient_is_compared_and_reviewed(user):
     for button in (module.metrics.ui.barsButton, module.metrics.ui.curvesButton):
         user.press(button)
         assert slicer.app.layoutManager().plotWidget(0).mrmlPlotViewNode().GetPlotChartNode() == state.output("chart")
+
+
+def both_modules_offer_to_download_elastix_and_start_nothing_if_declined(user):
+    with (
+        mock.patch.object(interpreter, "dataFolder", return_value=user.folder / "without-elastix"),
+        mock.patch.object(moduleWidget, "confirmed", return_value=False) as asked,
+    ):
+        interpreter.packagesFolder().mkdir(parents=True)
+        for module, button in ((user.sap, user.sap.ui.generateButton), (user.compare, user.compare.ui.runButton)):
+            slicer.util.selectModule(module.moduleName)
+            state, before = module.logic.state, user.engine.job
+            settings = state.settings
+            asked.reset_mock()
+            try:
+                user.engine.usePython("")
+                state.change({"registration.engine": "elastix"})
+                user.press(button)
+                asked.assert_called_once()
+                assert asked.call_args.args[0].startswith("The elastix engine needs Python packages")
+                assert module.progress.ui.message.text.startswith("The elastix engine cannot run")
+                assert user.engine.job is before
+            finally:
+                state.settings = settings
+                user.engine.usePython(user.python)
 
 
 def the_pet_bias_is_simulated_and_measured(user):

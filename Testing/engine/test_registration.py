@@ -1,5 +1,6 @@
 """Warps, both engines, and a CT's alignment to its MR, on known motions."""
 
+import importlib.metadata
 import multiprocessing
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
@@ -10,8 +11,11 @@ import SimpleITK as sitk
 from scans import chest, cropped, dice, target
 from scipy import ndimage
 
+from sapct import cli
 from sapct.errors import RegistrationError
+from sapct.files.images import write_image
 from sapct.image import Grid, Image
+from sapct.library.manifest import Manifest, write_manifest
 from sapct.registration import Registrar
 from sapct.registration.alignment import align_ct
 from sapct.registration.warp import Warp
@@ -87,6 +91,23 @@ def test_elastix_finds_a_warp_too(scan, phantom):
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as child:
         found = child.submit(register, known.apply(mr, mr.grid), moved(mr, shift), settings).result()
     assert residual_mm(found, known, body, shift) < 0.6 * residual_mm(Warp(0 * known.array, known.grid), known, body)
+
+
+@pytest.mark.parametrize("command", ["run", "compare", "tune"])
+def test_without_elastix_a_command_says_how_to_install_it_before_any_stage(
+    command, phantom, tmp_path, monkeypatch, capsys
+):
+    def version(name, installed=importlib.metadata.version):
+        return installed("not-installed" if name == "itk-elastix" else name)
+
+    monkeypatch.setattr(importlib.metadata, "version", version)
+    monkeypatch.chdir(tmp_path)
+    write_manifest(Manifest({}), tmp_path)
+    write_image(phantom.mr, tmp_path / "mr.nii")
+    arguments = ["--mr=mr.nii", "--library=."] if command == "run" else ["."]
+    assert cli.main([command, *arguments, "--out=out", "--engine=elastix"]) == 2
+    assert '-m pip install "sapct[elastix]"' in capsys.readouterr().err
+    assert not list(tmp_path.glob("out*"))
 
 
 def test_an_atlas_of_noise_is_refused(scan, phantom):

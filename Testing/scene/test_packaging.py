@@ -10,6 +10,8 @@ from pathlib import Path
 
 import pytest
 
+from SAPPseudoCTLib.packages import DEFAULT, ELASTIX
+
 ROOT = Path(__file__).parents[2]
 FOR_DEVELOPERS = ("CMakeLists.txt", "ruff.toml")
 
@@ -31,8 +33,9 @@ def test_every_file_of_a_module_is_packaged(module, tmp_path):
 
 
 def test_slicer_installs_the_packages_that_the_engine_declares():
-    declared = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]["dependencies"]
-    assert (ROOT / "SAPPseudoCT/Resources/SAPPseudoCT-requirements.txt").read_text().splitlines() == declared
+    declared = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
+    assert DEFAULT.requirements.read_text().splitlines() == declared["dependencies"]
+    assert ELASTIX.requirements.read_text().splitlines() == declared["optional-dependencies"]["elastix"]
 
 
 def test_the_catalog_entry_and_its_pictures_agree_with_cmake():

@@ -14,7 +14,7 @@ _APART_MM = 30.0
 
 
 def largestErrors(errors: Voxels) -> Iterator[tuple[float, list[float]]]:
-    """Millimetres and RAS position, largest first. Each lies well away from those before it."""
+    """The largest errors as (mm, RAS position), in descending order and well separated from each other."""
     indices = np.argwhere(errors.array > 0)
     values, positions = errors.array[tuple(indices.T)], errors.ras(indices)
     while len(values):

@@ -37,7 +37,7 @@ class State(Parameters):
 
     @property
     def folder(self) -> str:
-        """Of the results."""
+        """The results folder."""
         return self.get("results", "")
 
     @folder.setter

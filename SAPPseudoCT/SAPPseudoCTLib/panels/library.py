@@ -98,6 +98,6 @@ class LibraryPanel:
 
 
 def showPath(editor: ctk.ctkPathLineEdit, path: str) -> None:
-    """Leave alone another spelling of the same path, which the user may be typing."""
+    """Show a path, unless the field holds an equivalent one that the user may still be typing."""
     if (editor.currentPath and str(Path(editor.currentPath).absolute())) != path:
         quietly(editor, editor.setCurrentPath, path)

@@ -24,7 +24,7 @@ _CAPITALS = {
 
 
 class SettingsForm:
-    """Shows some sections. Each is built when it is first asked for."""
+    """A form for chosen sections of the settings. A section's widgets are built when it is first shown."""
 
     def __init__(self, parent: qt.QWidget, module: ModuleWidget) -> None:
         self.editors: dict[str, qt.QWidget] = {}

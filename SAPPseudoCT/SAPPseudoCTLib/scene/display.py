@@ -37,7 +37,7 @@ LOOKS = {
 
 
 def putVolume(parameters: Parameters, role: str, voxels: Voxels, look: Look) -> Node:
-    """A volume that is there already keeps the window that the user gave it."""
+    """Load an image into its output node. An existing node keeps the user's window and level."""
     isNew = not parameters.output(role)
     volume = parameters.ensureOutput(role, "vtkMRMLScalarVolumeNode", look.name)
     voxels.intoVolume(volume)
@@ -88,5 +88,5 @@ def nameLabels(table: Node, names: Sequence[str]) -> None:
 
 
 def distinctColour(number: int) -> tuple[float, float, float]:
-    """Steps of the golden angle keep neighbours apart however many there are."""
+    """A label's colour. Hues advance by the golden angle, so consecutive labels always differ clearly."""
     return colorsys.hsv_to_rgb(number * 0.381966 % 1, 0.6, 0.95 - 0.2 * (number % 2))

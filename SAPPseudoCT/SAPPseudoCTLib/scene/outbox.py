@@ -18,7 +18,7 @@ class Outbox:
         """The node's name for each file."""
 
     def file(self, role: str, node: Node) -> str:
-        """Written only if the node has changed since the last time."""
+        """Write a node to a file, unless it is unchanged since the last call, and return the path."""
         stamp = stampOf(node)
         if not stamp:
             raise InputError(f"“{node.GetName()}” holds no image.")

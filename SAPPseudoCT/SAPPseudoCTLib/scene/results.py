@@ -23,7 +23,7 @@ _OF_ONE_RUN = ("draft", "pseudo_ct", "mumap", "uncertainty", "difference")
 
 
 def takeStep(state: State, event: Mapping[str, Any], signature: str) -> None:
-    """Load what the engine announced, and note that it follows from `signature`."""
+    """Load a finished stage's images, and record `signature` as the key that they were computed for."""
     step, images = event["step"], event["images"]
     with slicer.util.NodeModify(state.node):
         for role, path in images.items():
@@ -87,6 +87,6 @@ def _putSelection(state: State, asm: Voxels, atlases: Sequence[str]) -> None:
 
 
 def _inStandardViews(display: Node) -> None:
-    """The side-by-side layouts show the images bare."""
+    """Keep overlays out of the side-by-side layouts."""
     for view in _STANDARD_VIEWS:
         display.AddViewNodeID(view)

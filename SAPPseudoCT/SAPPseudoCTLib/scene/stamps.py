@@ -13,7 +13,7 @@ def voxelsOf(node: Node) -> Voxels:
 
 
 def stampOf(node: Node) -> str:
-    """Of a volume or a mask; empty if there is no node, or nothing in it."""
+    """The content hash of a volume or a mask; empty if the node is missing or empty."""
     matrix = vtk.vtkMatrix4x4()
     if node and node.IsA("vtkMRMLVolumeNode"):
         image = node.GetImageData()

@@ -29,7 +29,7 @@ class State(Parameters):
         return self.node.GetNodeReference(role)
 
     def setInput(self, role: str, volume: Node) -> None:
-        """Another MR is another patient: it must inherit no images, masks or seeds, and overwrite no results."""
+        """Set an input. A new MR starts a new patient: other inputs are cleared, and old results are kept apart."""
         if role not in INPUTS:
             raise InputError(f"{role!r} is not one of {', '.join(INPUTS)}")
         with slicer.util.NodeModify(self.node):
@@ -76,12 +76,12 @@ class State(Parameters):
         ]
 
     def correction(self, step: str) -> str:
-        """The stamp of this step's mask if it differs from the one that the engine found; otherwise empty."""
+        """The content hash of this stage's mask if the user has edited it; otherwise empty."""
         stamp = stampOf(self.output(step))
         return "" if stamp == self.get("found", {}).get(step) else stamp
 
     def facts(self, step: str) -> dict:
-        """What the engine last said of a step."""
+        """The values that the engine last reported for a stage, such as a mask's volume."""
         return self.get("facts", {}).get(step, {})
 
     def update(self, name: str, step: str, value: object) -> None:
@@ -98,7 +98,7 @@ class State(Parameters):
         return {step: keys[step] for step in (*STAGES, SCORE)}
 
     def _atlasStamps(self, images: tuple[str, ...]) -> list[object]:
-        """The size and time of each file. Reading them all, as the engine does, would freeze the window."""
+        """Fingerprint the atlases by file size and modification time; hashing them would freeze the window."""
         try:
             library = Path(self.library)
             files = [

@@ -26,11 +26,11 @@ class Voxels:
     """Indexed [k, j, i]."""
     ijkToRas: np.ndarray
     parent: Node = None
-    """The transform node that leads from there to the world."""
+    """The parent transform node, which maps the node's RAS to world coordinates."""
 
     @classmethod
     def read(cls, path: Path | str) -> Voxels:
-        """Outside the scene, so that nothing in it points to a temporary file."""
+        """Read a file without adding a node, so that the scene never refers to a temporary file."""
         if not Path(path).is_file():
             raise FileNotFoundError(f"{path} is missing")
         volume = slicer.vtkMRMLScalarVolumeNode()
@@ -114,7 +114,7 @@ def toWorld(parent: Node) -> vtk.vtkGeneralTransform:
 
 
 def coarse(millimetres: Any) -> list[int]:
-    """Hundredths of a millimetre. The odd offset keeps round numbers away from the steps, where a last digit tips."""
+    """Quantise to 0.01 mm. The offset keeps round values off the bin edges, where rounding errors would flip them."""
     return np.floor(np.ravel(millimetres) * 100 + 1 / np.pi).astype(int).tolist()
 
 

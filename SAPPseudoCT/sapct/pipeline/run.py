@@ -27,6 +27,7 @@ from sapct.pipeline.target import Target
 from sapct.preprocess.lungs import volume_ml
 from sapct.preprocess.scan import Scan
 from sapct.progress import Progress, silent
+from sapct.registration import require_engine
 from sapct.settings import Settings
 from sapct.storage.hashes import digest
 from sapct.storage.results import results_folder
@@ -52,11 +53,35 @@ def run(
     overwrite: bool = False,
     progress: Progress = silent,
 ) -> dict[str, Any]:
-    """Write the results into `out`, on the grid of the patient's MR, and return what `run.json` holds.
+    """Make a patient's pseudo-CT (HU), μ-map (cm⁻¹), masks and report. The images are on the grid of the MR.
 
-    Stage results are kept in `stages`, by default `out/stages`, and are used again wherever they still hold.
+    Args:
+        patient: The patient's images.
+        library: The atlas library's folder.
+        out: The folder for the results.
+        method: A name in `sapct.synthesis.methods.METHODS`. A bone-only method writes no pseudo-CT or μ-map.
+        settings: The settings. `alignment` and `learning` are always the library's.
+        exclude: The ids of atlases not to use.
+        stages: The folder in which stage results are cached; by default `out/stages`.
+        overwrite: Whether to replace the results of a different run, or edited ones.
+        progress: Called with a stage's name, the steps done and their total.
+
+    Returns:
+        The content of `run.json`. Read its `findings` before using the result.
+
+    Raises:
+        InputError: An image, the library or a name is not valid; no atlas can be registered to the MR; or `out`
+            holds other results or is being written by another process.
+
+    Example:
+        >>> record = sapct.run(sapct.Patient.read("patient/mr.nii.gz"), "library", "result")
+        >>> record["method"], record["atlases"]
+        ('sap-plus', ['phantom-1', 'phantom-2', 'phantom-3'])
+        >>> pseudo_ct = sapct.read_ct("result/pseudo_ct.nii.gz")
     """
     out, settings, chosen, atlases = Path(out), settings or Settings(), method_named(method), Library(Path(library))
+    if GRAPH["register"].runs_for(chosen):
+        require_engine(settings.registration)
     settings = replace(settings, alignment=atlases.settings.alignment, learning=atlases.settings.learning)
     entries = atlases.entries([exclude] if isinstance(exclude, str) else exclude)
     fingerprint = digest(code_hash(), method, settings, patient.hashes, list(each(atlases.content_hash, entries)))
@@ -65,7 +90,7 @@ def run(
         target = Target(patient, settings, steps)
 
         def meanwhile() -> None:
-            """Finding the masks takes only one core."""
+            """Prepare the intensity scale and import the report code while the masks are found on one core."""
             if entries and GRAPH["landmarks"].runs_for(chosen):
                 _ = AtlasSet(atlases, entries, settings, steps).intensity_scale
             importlib.import_module("sapct.report.run_report")

@@ -11,8 +11,10 @@ from typing import Any
 from sapct.errors import InputError
 from sapct.findings import Finding
 from sapct.library.storage import Library
+from sapct.pipeline.graph import GRAPH
 from sapct.pipeline.run import REPORT
 from sapct.progress import Progress, silent
+from sapct.registration import require_engine
 from sapct.report.study.csv_files import CSV_FILES, write_csv_files
 from sapct.report.study.page import study_report
 from sapct.settings import Settings
@@ -46,16 +48,41 @@ def compare(
     overwrite: bool = False,
     progress: Progress = silent,
 ) -> dict[str, Any]:
-    """Hold out each of `cases`, by default everyone; write the results into `out` and return `study.json`'s content.
+    """Compare methods by leave-one-out cross-validation over a library, with paired tests between them.
 
-    `curve` names the methods to score against the number of atlases: by default `gla` and `mv`, if they are compared.
-    With `tune`, the settings that it names, or all for `{}`, are tuned anew for each patient on the others alone.
+    Args:
+        library: The atlas library's folder.
+        out: The folder for `study.json`, the CSV files, the images and `report.html`.
+        methods: The names of the methods; by default all.
+        cases: The ids of the patients to hold out in turn; by default all.
+        curve: The methods to score against the number of atlases; by default `gla` and `mv`, if they are compared.
+        tune: Settings to tune for each patient on the others alone, each with the values to try; `{}` tunes all.
+        settings: The settings of every method.
+        stages: The folder in which stage results are cached; by default `out/stages`.
+        scheduler: The address of a Dask scheduler whose workers see the same folders.
+        overwrite: Whether to replace other results in `out`.
+        progress: Called with a stage's name, the steps done and their total.
+
+    Returns:
+        The content of `study.json`. `summary[measure][method]` has the mean and SD over the patients.
+
+    Raises:
+        InputError: The library has fewer than two atlases, a name is unknown, no method gives any result, the
+            scheduler does not answer, or `out` holds other results.
+
+    Example:
+        >>> study = sapct.compare("library", "study", methods=["three-class", "msp"], cases=["phantom-1"])
+        >>> dice = study["summary"]["bone.dice"]
+        >>> dice["msp"]["mean"] > dice["three-class"]["mean"]
+        True
     """
     # A worker has another current folder.
     out, atlases, settings = Path(out).absolute(), Library(Path(library).absolute()), settings or Settings()
     chosen = [method_named(name) for name in dict.fromkeys(methods)]
     if not chosen:
         raise InputError("there is no method to compare")
+    if any(map(GRAPH["register"].runs_for, chosen)):
+        require_engine(settings.registration)
     names, curves = [method.name for method in chosen], _curve_methods(curve, chosen)
     turns = folds(atlases, atlases.entries(), cases, settings, StageCache(Path(stages or out / "stages").absolute()))
     sweeps = [] if tune is None else chosen_sweeps(tune)
@@ -108,7 +135,7 @@ def _tuned(fold: Fold, sweeps: Sequence[Sweep], tasks: Tasks) -> Fold:
 
 
 def _findings(cases: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
-    """What makes the means of two methods cover different patients, or a method lack atlases."""
+    """The study's findings: methods that failed on a patient, and patients for whom atlases were dropped."""
     found = [(case["id"], one) for case in cases for result in case["methods"].values() for one in result["findings"]]
     failures = [finding for _, finding in found if finding["kind"] == "failed"]
     if not any(result["scores"] for case in cases for result in case["methods"].values()):

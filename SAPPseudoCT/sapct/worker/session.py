@@ -14,7 +14,7 @@ from sapct.library.manifest import MANIFEST
 from sapct.library.storage import Library
 from sapct.pipeline.building import add_atlases, build_library
 from sapct.pipeline.demo import make_demo
-from sapct.pipeline.graph import LAST_STAGE, stages_until
+from sapct.pipeline.graph import GRAPH, LAST_STAGE, stages_until
 from sapct.pipeline.patient import Patient
 from sapct.pipeline.prediction import Prediction
 from sapct.pipeline.run import REPORT, run
@@ -22,6 +22,7 @@ from sapct.pipeline.runner import StageRunner
 from sapct.pipeline.target import Target
 from sapct.preprocess.lungs import volume_ml
 from sapct.progress import Progress
+from sapct.registration import require_engine
 from sapct.registration.alignment import align_ct
 from sapct.settings import Settings
 from sapct.storage.stage_cache import StageCache
@@ -49,6 +50,8 @@ class Session:
     ) -> None:
         """Run the steps up to `until`. The caller has the images of those in `known`, so they are not written."""
         target, chosen = self._target(inputs, settings, seeds), method_named(method)
+        if "register" in stages_until(until) and GRAPH["register"].runs_for(chosen):
+            require_engine(target.settings.registration)
         prediction = None
         for step in stages_until(until):
             if step == "register":
@@ -107,7 +110,7 @@ class Session:
         )
 
     def _finish(self, target: Target, library: str, method: str, exclude: Sequence[str]) -> None:
-        """The command line's own run, which finds the earlier steps in the store."""
+        """Write the results with `run`, as the command line does. The earlier stages come from the cache."""
         out = self.folder / "result"
         record = run(
             target.patient,
@@ -137,7 +140,7 @@ class Session:
 
 @lru_cache(maxsize=1)
 def _patient(files: tuple[tuple[str, str, int], ...]) -> Patient:
-    """Kept between requests, so that a lung seed does not wait for the images to be read."""
+    """Read a patient, cached between requests so that placing a lung seed does not read the images again."""
     return Patient.read(**{role: path for role, path, _ in files})
 
 

@@ -9,6 +9,7 @@ from sapct.errors import InputError
 from sapct.findings import Finding
 from sapct.library.storage import Library
 from sapct.progress import Progress, silent
+from sapct.registration import require_engine
 from sapct.report.tuning_report import tuning_report
 from sapct.settings import Settings
 from sapct.settings.text import to_toml
@@ -44,8 +45,10 @@ def tune(
             raise InputError(
                 f"{path} exists; choose another file name{'' if path.is_dir() else ', or use --overwrite'}"
             )
+    settings = settings or Settings()
+    require_engine(settings.registration)
     cache = StageCache(Path(stages or f"{out}.stages").absolute())
-    turns = folds(atlases, atlases.entries(exclude), cases, settings or Settings(), cache)
+    turns = folds(atlases, atlases.entries(exclude), cases, settings, cache)
     out.parent.mkdir(parents=True, exist_ok=True)
     with tasks_on(scheduler, progress) as tasks:
         register_pairs(turns, tasks)
