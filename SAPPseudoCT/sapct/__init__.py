@@ -1,6 +1,12 @@
 """Pseudo-CT and attenuation maps for PET/MR from a site's own MR/CT pairs.
 
 Names are imported when they are first used, so `import sapct` needs only the standard library.
+
+The examples in the docstrings assume `import sapct` and `import numpy as np`, in a folder that holds:
+
+- `cases/`: the MR/CT pairs `phantom-1` to `phantom-3`; `library/`, built from them with `settings.toml`;
+- `patient/`: another patient's `mr.nii.gz`, `ct.nii.gz` and `pet.nii.gz`;
+- `pet_dicom/`: a DICOM PET series.
 """
 
 import importlib

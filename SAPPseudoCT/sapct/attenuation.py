@@ -32,7 +32,24 @@ KNOWN_KVP = tuple(_BONE_LINES)
 
 
 def hu_to_mu(hu: Array, kvp: int = 120) -> Array:
-    """Attenuation in cm⁻¹, never negative, for a CT taken at the tube voltage `kvp`."""
+    """Convert Hounsfield units to linear attenuation at 511 keV, by the bilinear curve of Carney et al. (2006).
+
+    μ = 9.6e-5·(HU + 1000) below a break near 50 HU, and a·(HU + 1000) + b above it; a and b depend on `kvp`.
+
+    Args:
+        hu: CT numbers in HU, of any shape.
+        kvp: The CT's tube voltage in kV: 80, 100, 110, 120, 130 or 140.
+
+    Returns:
+        μ in cm⁻¹ as float32, never negative.
+
+    Raises:
+        InputError: There is no curve for `kvp`.
+
+    Example:
+        >>> print(sapct.hu_to_mu(np.array([-1000, 0, 1000]), kvp=120).round(3))
+        [0.    0.096 0.149]
+    """
     line = _bone_line(kvp)
     above_air = np.maximum(np.asarray(hu, np.float32) - np.float32(AIR_HU), np.float32(0))
     mu = np.where(above_air < line.break_hu - AIR_HU, _SOFT_SLOPE * above_air, line.a * above_air + line.b)

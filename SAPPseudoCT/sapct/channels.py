@@ -83,7 +83,7 @@ CHANNELS = {
 }
 
 OF_A_PATIENT = tuple(name for name, channel in CHANNELS.items() if channel.content is not Content.CT)
-"""The channels that a pseudo-CT can be made from."""
+"""The channels that a pseudo-CT can be made from: all but the reference CT."""
 OF_A_CASE = tuple(name for name, channel in CHANNELS.items() if channel.stored_as)
 """The channels that a library is built from."""
 

@@ -2,7 +2,15 @@
 
 
 class InputError(Exception):
-    """Bad input. The message names the file or value and the cause; the command line exits with status 2."""
+    """Bad input. The message names the file or value and the cause; the command line exits with status 2.
+
+    Example:
+        >>> try:
+        ...     sapct.read_ct("missing.nii.gz")
+        ... except sapct.InputError as error:
+        ...     print(error)
+        missing.nii.gz does not exist
+    """
 
 
 class RegistrationError(Exception):

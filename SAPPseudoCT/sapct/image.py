@@ -85,7 +85,20 @@ class Grid:
 
 @dataclass(frozen=True, eq=False)
 class Image:
-    """A scalar volume. Masks are boolean."""
+    """A scalar volume and its position in the patient.
+
+    Args:
+        array: The voxels, indexed z, y, x. A mask is boolean.
+        grid: The geometry as in ITK: size, spacing and origin in x, y, z order, in LPS millimetres.
+
+    Raises:
+        ValueError: The array's shape is not the grid's.
+
+    Example:
+        >>> image = sapct.Image(np.zeros((4, 3, 2)), sapct.Grid(size=(2, 3, 4), spacing=(1.0, 1.0, 5.0)))
+        >>> image.grid.point((3, 0, 1))
+        (1.0, 0.0, 15.0)
+    """
 
     array: Array
     grid: Grid
@@ -96,10 +109,32 @@ class Image:
 
     @classmethod
     def from_sitk(cls, image: sitk.Image) -> Image:
+        """Copy the voxels and geometry of a SimpleITK image.
+
+        Args:
+            image: A scalar 3-D image.
+
+        Returns:
+            The image, with its array indexed z, y, x.
+
+        Example:
+            >>> import SimpleITK as sitk
+            >>> sapct.Image.from_sitk(sitk.Image((2, 3, 4), sitk.sitkInt16)).array.shape
+            (4, 3, 2)
+        """
         grid = Grid(image.GetSize(), image.GetSpacing(), image.GetOrigin(), image.GetDirection())
         return cls(sitk.GetArrayFromImage(image), grid)
 
     def to_sitk(self) -> sitk.Image:
+        """Copy the voxels and geometry into a SimpleITK image.
+
+        Returns:
+            The image; a mask becomes 0 and 1 in 8 bits.
+
+        Example:
+            >>> sapct.read_ct("patient/ct.nii.gz").to_sitk().GetSpacing()
+            (7.0, 7.0, 8.0)
+        """
         image = sitk.GetImageFromArray(self.array.view(np.uint8) if self.array.dtype == bool else self.array)
         image.SetSpacing(self.grid.spacing)
         image.SetOrigin(self.grid.origin)
@@ -107,11 +142,11 @@ class Image:
         return image
 
     def like(self, array: Array) -> Image:
-        """Other values on the same grid."""
+        """A new image with these values on the same grid."""
         return Image(array, self.grid)
 
     def rounded(self) -> Image:
-        """In 16-bit whole numbers: half the size on disk, at a precision far below the noise of a CT or a scaled MR."""
+        """The image rounded to int16: half the size on disk, with an error far below the noise of a CT or scaled MR."""
         out = np.empty(self.array.shape, np.int16)
         for plane, values in zip(out, self.array, strict=True):
             plane[...] = np.rint(np.minimum(values, np.iinfo(np.int16).max))

@@ -1,4 +1,4 @@
-"""Telling a person or a program how far the work is."""
+"""The callback for progress reports."""
 
 from collections.abc import Callable
 
@@ -7,4 +7,4 @@ Progress = Callable[[str, int, int], None]
 
 
 def silent(stage: str, done: int, total: int) -> None:
-    """Tell nobody."""
+    """A progress callback that does nothing."""

@@ -1,4 +1,4 @@
-"""What a command says: bars and sentences for a person, JSON lines for a program."""
+"""Console output: progress bars and messages for a person, or JSON lines for a program."""
 
 import json
 import sys

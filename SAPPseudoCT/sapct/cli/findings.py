@@ -6,7 +6,7 @@ from sapct.findings import reference_page
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    """It takes none."""
+    """This command has no arguments."""
 
 
 def main(args: argparse.Namespace) -> None:

@@ -19,7 +19,7 @@ def add_settings(parser: argparse.ArgumentParser, *, engine: bool = False) -> No
 
 
 def add_shortcut(parser: argparse._ActionsContainer, flag: str, name: str) -> None:
-    """A flag of its own for one setting."""
+    """Add a command-line flag, such as `--kvp`, that overrides one setting."""
     spec = Settings().specs()[name]
     parser.add_argument(
         flag, type=type(spec.default), choices=spec.choices, help=f"{spec.help} (default: {spec.default})"

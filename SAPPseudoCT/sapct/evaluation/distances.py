@@ -10,10 +10,23 @@ _NAMES = ("masd_mm", "hausdorff_mm", "hausdorff95_mm", "hausdorff_directed_mm", 
 
 
 def distances(reference: Array, candidate: Array, voxel_mm: Array) -> Measures:
-    """Surface distances of two boolean arrays, whose spacing is in array order. Undefined if either is empty.
+    """Measure the surface distances between a reference mask and a candidate.
 
-    The distance error (Klein et al. 2009, as in the SAP paper) runs from the reference's surface to the whole
-    candidate, so it is 0 where that surface lies inside the candidate.
+    Args:
+        reference: A boolean array, indexed z, y, x.
+        candidate: A boolean array of the same shape.
+        voxel_mm: The voxel size in mm along z, y and x, as `Grid.voxel_mm` gives it.
+
+    Returns:
+        Distances in mm, all None if either mask is empty: the mean absolute surface distance `masd_mm`; the symmetric
+        `hausdorff_mm` and `hausdorff95_mm`; `hausdorff_directed_mm`, from the reference to the candidate; and
+        `distance_error_mm` (Klein et al. 2009, as in the SAP paper). The last runs from the reference's surface to the
+        whole candidate, so it is 0 where that surface lies inside the candidate.
+
+    Example:
+        >>> cube = np.pad(np.ones((4, 4, 4), bool), 2)
+        >>> distances(cube, np.roll(cube, 1, axis=0), np.array([3.0, 1.0, 1.0]))["hausdorff_mm"]
+        3.0
     """
     if not (reference.any() and candidate.any()):
         return dict.fromkeys(_NAMES)

@@ -1,4 +1,4 @@
-"""The shape of every result."""
+"""The type in which evaluation metrics are returned."""
 
 Measures = dict[str, float | None]
 """Values by name. None means undefined, as when a mask is empty."""

@@ -69,10 +69,31 @@ def evaluate(
     cortical_hu: float = 300,
     kvp: int = 120,
 ) -> Evaluation:
-    """Score a pseudo-CT, or a boolean bone mask, against a CT, inside `mask` and where both have data.
+    """Score a pseudo-CT or a bone mask against the patient's CT, inside `mask` and where both have data.
 
-    The grid is the mask's, or else the candidate's. A missing mask or lungs are found in the reference, which takes
-    longer than the scoring: for many candidates, pass `ct_body` and `ct_lungs` in.
+    The images must already be aligned. They are scored on the mask's grid, or else on the candidate's. Finding the
+    body and lungs takes longer than the scoring, so for many candidates pass in `ct_body` and `ct_lungs`.
+
+    Args:
+        reference: The real CT, in HU.
+        candidate: A pseudo-CT in HU, or a boolean bone mask.
+        mask: The region to score; by default the body in the reference.
+        lungs: The lung mask; by default the lungs in the reference.
+        bone_hu: The lowest CT number of bone, in HU.
+        cortical_hu: Bone above this CT number, in HU, is cortical; the rest is spongy.
+        kvp: The CT's tube voltage in kV, for the conversion to μ.
+
+    Returns:
+        `scores[tissue][measure]`, as defined in docs/evaluation.md, and the difference and distance-error maps.
+
+    Raises:
+        InputError: There is no attenuation curve for `kvp`.
+
+    Example:
+        >>> ct = sapct.read_ct("patient/ct.nii.gz")
+        >>> scores = sapct.evaluate(ct, ct.like(ct.array + 10)).scores
+        >>> round(scores["body"]["mae_hu"])
+        10
     """
     grid = (mask or candidate).grid
     if mask is None or lungs is None:

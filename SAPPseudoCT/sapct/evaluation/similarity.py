@@ -14,13 +14,13 @@ _RANGE = _HIGHEST_HU - _LOWEST_HU
 
 
 def psnr(reference: Array, candidate: Array, mask: Array) -> float | None:
-    """In dB. Undefined for an empty mask, and for equal images."""
+    """Peak signal-to-noise ratio in dB; None for an empty mask, and for equal images."""
     error = _scaled(candidate[mask]) - _scaled(reference[mask])
     return -10 * math.log10(np.square(error).mean(dtype=np.float64)) if error.any() else None
 
 
 def ssim(reference: Array, candidate: Array, mask: Array) -> float | None:
-    """Wang et al. 2004 in a uniform window of 7³ voxels. Undefined if no masked voxel's window fits the array."""
+    """Structural similarity (Wang et al. 2004) in a uniform 7³ window; None if no masked voxel's window fits."""
     width = 2 * SSIM_RADIUS + 1
     fitting = (slice(SSIM_RADIUS, -SSIM_RADIUS),) * 3
     centres = mask[fitting]

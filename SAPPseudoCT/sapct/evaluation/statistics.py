@@ -50,5 +50,5 @@ def _shapiro(values: Array) -> float | None:
 
 
 def _varies(values: Array) -> bool:
-    """By more than rounding, which would otherwise pass for a highly significant difference."""
+    """Whether the values differ by more than rounding error, which would otherwise test as significant."""
     return len(values) > 1 and bool(np.ptp(values) > 1e-12 * max(np.abs(values).max(), 1))

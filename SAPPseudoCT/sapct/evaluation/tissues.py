@@ -28,7 +28,22 @@ def other_classes(hu: Array, lungs: Array, bone_hu: float) -> dict[str, Array]:
 
 
 def ct_lungs(ct: Image, body: Image) -> Image:
-    """The lungs with their airways and small vessels; empty if none are in view. `body` is on the CT's grid."""
+    """Segment the lungs in a CT: regions of at least 50 ml below −500 HU that are denser than bowel gas.
+
+    Args:
+        ct: A CT in HU.
+        body: The body mask on the CT's grid, as from `ct_body`.
+
+    Returns:
+        A mask on the CT's grid, with the airways and small vessels; empty if no lung is in view.
+
+    Example:
+        >>> from sapct.preprocess.couch import ct_body
+        >>> ct = sapct.read_ct("patient/ct.nii.gz")
+        >>> lungs = ct_lungs(ct, ct_body(ct))
+        >>> print(ct.array[lungs.array].mean() < -500)
+        True
+    """
     dark = body.array & (ct.array < _PARENCHYMA_HU[1])
     labels, _ = ndimage.label(dark)
     large = np.bincount(labels[dark], minlength=1) * ct.grid.voxel_ml >= _SMALLEST_LUNG_ML

@@ -1,4 +1,4 @@
-"""From result files to those that other software takes. Each function returns what the user should know."""
+"""Export to SUV, DICOM CT and μ-map formats. Each function returns its findings."""
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -27,7 +27,25 @@ _TISSUE_MU = 0.05
 
 
 def export_suv(pet: Path | str, out: Path | str, *, overwrite: bool = False) -> list[Finding]:
-    """Write a DICOM PET in body-weight SUV."""
+    """Convert a DICOM PET to body-weight SUV: activity concentration × weight / decay-corrected dose.
+
+    Args:
+        pet: The series' folder, or one of its files.
+        out: The image file to write, in g/ml.
+        overwrite: Whether to replace `out` if it exists.
+
+    Returns:
+        A finding for each assumption that was made about a tag.
+
+    Raises:
+        InputError: The PET is not DICOM, is not corrected for attenuation or lacks a needed tag; or `out` exists.
+
+    Example:
+        >>> sapct.export_suv("pet_dicom", "suv.nii.gz")
+        []
+        >>> print(sapct.read_suv("suv.nii.gz").array.max().round(1))
+        4.0
+    """
     pet, out = Path(pet), Path(out)
     _check_new([out], overwrite)
     notes: dict[str, None] = {}
@@ -38,7 +56,23 @@ def export_suv(pet: Path | str, out: Path | str, *, overwrite: bool = False) -> 
 
 
 def export_ct(pseudo_ct: Path | str, out: Path | str, *, mr: Path | str | None = None) -> list[Finding]:
-    """Write a DICOM CT series into the folder `out`, for the patient and study of the DICOM series `mr`."""
+    """Write a pseudo-CT as a DICOM CT series, one file a slice.
+
+    Args:
+        pseudo_ct: The image file, in HU.
+        out: A new or empty folder.
+        mr: The DICOM MR that it was made from, which gives the patient, the study and the frame of reference.
+
+    Returns:
+        The findings: `no-patient` if there is no `mr`.
+
+    Raises:
+        InputError: The image is not in HU, `mr` is not DICOM or shows another region, or `out` is not empty.
+
+    Example:
+        >>> [finding.kind for finding in sapct.export_ct("patient/ct.nii.gz", "ct_dicom")]
+        ['no-patient']
+    """
     ct = read_ct(Path(pseudo_ct))
     if mr is None:
         write_series(ct_series(ct, Dataset()), Path(out))
@@ -65,10 +99,31 @@ def export_mumap(
     position: str | None = None,
     overwrite: bool = False,
 ) -> list[Finding]:
-    """Write a μ-map, averaged onto the grid of `pet` or `template`, with the maps of `hardware` added.
+    """Write a μ-map for a PET reconstruction, averaged onto the grid of `pet` or `template`.
 
-    With a `template`, `out` is a DICOM folder. If it ends in .hv it is Interfile, for which `axis` is where the
-    scanner's axis lies (x and y, in LPS millimetres) and `position` how the patient lay.
+    Args:
+        mumap: The μ-map's file, in cm⁻¹.
+        out: An image file; a `.hv` file, for STIR's Interfile; or, with `template`, a new or empty DICOM folder.
+        pet: The PET whose grid to take. Without it or a template, the μ-map keeps its grid.
+        template: The scanner's own DICOM μ-map of this patient, which gives the grid and the tags.
+        smooth_mm: The FWHM of a Gaussian filter, in mm.
+        hardware: μ-maps of the couch or coils to add, in cm⁻¹.
+        axis: For Interfile, x and y of the scanner's axis in LPS mm; by default the middle of the PET.
+        position: For Interfile, the patient position: HFS, HFP, FFS or FFP; by default a DICOM PET's, else HFS.
+        overwrite: Whether to replace the file `out` if it exists.
+
+    Returns:
+        The findings, such as slices of the PET that the μ-map does not cover.
+
+    Raises:
+        InputError: A map is not in cm⁻¹ or lies outside the grid, the options do not fit the format, or `out` exists.
+
+    Example:
+        >>> ct = sapct.read_ct("patient/ct.nii.gz")
+        >>> sapct.write_image(ct.like(sapct.hu_to_mu(ct.array)), "mumap.nii.gz")
+        >>> findings = sapct.export_mumap("mumap.nii.gz", "on_pet.nii.gz", pet="patient/pet.nii.gz", smooth_mm=4)
+        >>> sapct.read_image("on_pet.nii.gz").grid.matches(sapct.read_image("patient/pet.nii.gz").grid)
+        True
     """
     out, interfile = Path(out), template is None and Path(out).suffix == ".hv"
     _check_request(out, pet, template, interfile, axis, position)
@@ -128,7 +183,7 @@ def _series(path: Path, needed: str, modality: str | None = None, channel: str |
 
 
 def _grid_and_position(pet: Path) -> tuple[Grid, str | None]:
-    """A PET serves in any unit, and before any correction."""
+    """The PET's grid and DICOM patient position. The PET may be in any unit, and uncorrected."""
     if not is_dicom_path(pet):
         return read_image(pet).grid, None
     stack = _series(pet, "", "PT")

@@ -27,7 +27,7 @@ class Template:
     mu: Image
     """The scanner's map in cm⁻¹."""
     scale: int
-    """What its rescaled values are μ times."""
+    """The factor from μ in cm⁻¹ to the template's rescaled pixel values: 1 or 10,000."""
     planes: dict[Path, dict[int, int]]
     """For each file, the plane of `mu` that each frame holds."""
 

@@ -36,7 +36,7 @@ def data_file(header: Path) -> Path:
 
 
 def write_interfile(mu: Image, path: Path, position: str) -> None:
-    """`mu` is on a `gantry_grid`; `path` is the header's."""
+    """Write the header `path` and its data file. `mu` is in cm⁻¹, on a `gantry_grid`."""
     data = data_file(path)
     if ";" in data.name or not data.name.isprintable() or data.name != data.name.strip():
         raise InputError(f"{path} cannot be written: an Interfile header cannot hold such a name")

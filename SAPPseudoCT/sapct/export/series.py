@@ -16,7 +16,7 @@ _NUMBER_OFFSET = 9000  # clear of the numbers that scanners give
 
 
 def new_uid() -> str:
-    """From a random UUID, which needs no registered root."""
+    """A DICOM UID derived from a random UUID, which needs no registered root."""
     return generate_uid(prefix=None)
 
 
@@ -41,7 +41,7 @@ def derived_series(what: str, source: Dataset) -> Dataset:
 
 
 def write_series(files: Iterable[Dataset], folder: Path) -> None:
-    """All or nothing. A folder with anything in it is never replaced: it could be a patient's only copy."""
+    """Write a DICOM series atomically. A folder that is not empty is refused: it could be a patient's only copy."""
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise InputError(f"{folder} exists; a DICOM series needs a new or empty folder")
     folder = folder.resolve()

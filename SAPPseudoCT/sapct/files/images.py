@@ -74,7 +74,21 @@ def read_stations(path: Path, channel: str, also: Collection[str] = ()) -> dict[
 
 
 def read_ct(path: Path | str) -> Image:
-    """A CT or pseudo-CT in Hounsfield units, with its padding turned into air."""
+    """Read a CT or pseudo-CT, and check that it is in Hounsfield units.
+
+    Args:
+        path: A NIfTI, NRRD or MetaImage file, or a DICOM series' folder or one of its files.
+
+    Returns:
+        The image in HU as float32. The scanner's padding, below −1024 HU, is set to air.
+
+    Raises:
+        InputError: The file is missing, damaged or not one 3-D volume, or its values are not HU.
+
+    Example:
+        >>> sapct.read_ct("patient/ct.nii.gz").grid.spacing
+        (7.0, 7.0, 8.0)
+    """
     path = Path(path)
     image = _finite(_read(path, "CT"), path, LOWEST_HU - 1)
     check_ct(image.array, path)
@@ -91,7 +105,7 @@ def read_suv(path: Path | str) -> Image:
 
 
 def read_activity(path: Path | str) -> Image:
-    """A PET in any unit."""
+    """Read a PET in any unit, without conversion to SUV."""
     path = Path(path)
     image = _finite(_read(path, "PT", in_suv=False), path)
     check_signal(image.array, path, "a PET")

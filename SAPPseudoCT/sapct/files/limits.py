@@ -12,7 +12,7 @@ MOST_ATLASES = 1000
 
 
 def check_size(size: Sequence[int], spacing: Sequence[float], path: Path | str) -> None:
-    """Call it with what a header says, before any voxel is read."""
+    """Raise `InputError` for an implausibly large volume. Call it on the header, before any voxel is read."""
     if math.prod(size) > MOST_VOXELS:
         raise InputError(f"{path} has {' × '.join(map(str, size))} voxels; the limit is {MOST_VOXELS:,}")
     for count, step in zip(size, spacing, strict=True):

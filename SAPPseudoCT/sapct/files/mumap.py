@@ -1,4 +1,4 @@
-"""Reading a μ-map, and refusing what only passes for one."""
+"""Reading a μ-map, with checks that it is not a CT, a mask or in another unit."""
 
 from pathlib import Path
 
@@ -32,7 +32,7 @@ def read_mumap(path: Path | str, *, hardware: bool = False) -> Image:
 
 
 def mu_scale(voxels: Array, path: Path, *, hardware: bool = False) -> int:
-    """What μ in cm⁻¹ was multiplied by to give these values."""
+    """The factor from μ in cm⁻¹ to these values, 1 or 10,000. Raises `InputError` if they are no μ-map."""
     low, high = float(voxels.min()), float(voxels.max())
     span = f"its values run from {low:.5g} to {high:.5g}"
     if low < -50:

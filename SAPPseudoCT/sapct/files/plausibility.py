@@ -12,7 +12,7 @@ LOWEST_HU = -1024.0
 
 
 def check_signal(voxels: Array, path: Path, kind: str) -> None:
-    """For an image without a unit; `kind` is what it was given as."""
+    """Refuse an MR or PET that is blank or looks like a CT. `kind` names the expected image in the message."""
     _check_not_blank(voxels, path)
     if _is_hounsfield(sample(voxels)):
         raise InputError(f"{path} looks like a CT, not {kind}: {_span(voxels)}")

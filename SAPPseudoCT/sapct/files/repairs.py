@@ -13,7 +13,7 @@ def is_sheared(direction: Array) -> bool:
 
 
 def straightened(image: Image) -> Image:
-    """On a grid with right angles, in the same slice planes. Voxels are resampled only if that moves them."""
+    """Put a sheared image on an orthogonal grid with the same slice planes. A negligible shear needs no resampling."""
     grid, direction = image.grid, np.reshape(image.grid.direction, (3, 3))
     if not is_sheared(direction):
         return image
@@ -31,7 +31,7 @@ def straightened(image: Image) -> Image:
 
 
 def filled(voxels: Array, finite: Array, background: float) -> Array:
-    """A missing voxel between two that are there takes their mean. Wider gaps are background."""
+    """Replace a non-finite voxel between two finite ones by their mean, and wider gaps by `background`."""
     voxels = np.where(finite, voxels, np.float32(background))
     missing = ~finite
     for axis in range(3):

@@ -12,7 +12,7 @@ from sapct.findings import Point
 from sapct.image import Array, Grid, Image
 
 Span = tuple[float, float]
-"""From where to where a volume reaches along the patient's long axis."""
+"""The lowest and highest position of a volume along the patient's long axis, in mm."""
 
 _MOST_OVERLAP = 0.6
 _WIDEST_GAP_MM = 12.0

@@ -23,12 +23,12 @@ def read_text(path: Path) -> str:
 
 
 def keyword(text: str) -> str:
-    """A name without regard to letter case, and to what stands between its words."""
+    """Normalise a name to lower case, with underscores between its words."""
     return re.sub(r"[\s_-]+", "_", text.strip().lower())
 
 
 def number(text: str) -> float:
-    """With a decimal point or comma. Raises ValueError."""
+    """Parse a number with a decimal point or comma. Raises ValueError."""
     return float(text.replace("−", "-").replace(",", "."))
 
 

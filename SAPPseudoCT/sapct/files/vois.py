@@ -16,7 +16,7 @@ _MOST_LABELS = 500
 
 
 def read_vois(path: Path) -> Iterator[tuple[str, Image]]:
-    """Each name with its mask, one at a time: a hundred whole-body masks would not fit in memory."""
+    """Yield each VOI's name and mask, one at a time: a hundred whole-body masks would not fit in memory."""
     if path.name.lower().endswith(".seg.nrrd") and path.is_file():
         yield from _segments(path)
         return

@@ -28,7 +28,7 @@ class Entry:
 
     id: str
     folder: str
-    """Hexadecimal digits, from the source images' hash: any id is safe, and no path leads out of the library."""
+    """16 hexadecimal digits of the source images' hash, so that no id is ever used as a path."""
     images: list[str]
     mr_sha256: str
     alignment_score: float
@@ -57,7 +57,7 @@ class Manifest:
 
 
 def within(library: Path, *names: str) -> Path:
-    """A path in a library. One from another site must not read or write elsewhere through a link."""
+    """Join `names` to the library's folder. Raises `InputError` if a symbolic link leads out of the library."""
     path = library.joinpath(*names)
     if not Path(os.path.realpath(path)).is_relative_to(os.path.realpath(library)):
         raise InputError(f"{path} is a link that leads out of the library; put the file itself there")

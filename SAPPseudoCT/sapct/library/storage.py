@@ -66,15 +66,15 @@ class Library:
         return (read_mask if name in ("covered", "body", "lungs") else read_image)(self._path(entry, name))
 
     def load(self, entry: Entry) -> Atlas:
-        """What registration and fusion need of an atlas."""
+        """Read the images that registration and fusion need: MR, CT and masks. The result is cached."""
         return self._kept.get(entry.folder, lambda: self._read(entry, REQUIRED_IMAGES))
 
     def patient(self, entry: Entry) -> Atlas:
-        """With the Dixon channels and the PET."""
+        """Read all images of an atlas, including its Dixon channels and PET."""
         return self._read(entry, entry.images)
 
     def content_hash(self, entry: Entry, *names: str) -> str:
-        """Of these images' files, or of all the atlas's, as they are now: a mask corrected by hand counts."""
+        """A hash of the named image files of an atlas, by default all. It changes when a mask is edited by hand."""
         paths = [self._path(entry, name) for name in names or entry.images]
         for path in paths:
             if path not in self._hashes:
@@ -93,7 +93,7 @@ class Library:
         write_arrays({"key": key, **arrays}, self.folder / CORRECTOR)
 
     def add(self, entry: Entry, images: Mapping[str, Image], overlay: bytes) -> None:
-        """The files first and the manifest last, so that the library is whole whenever this is interrupted."""
+        """Add an atlas. The manifest is written last, so an interruption leaves a valid library."""
         target = within(self.folder, ATLASES, entry.folder)
         shutil.rmtree(target, ignore_errors=True)
         with replacing(target) as temporary:
@@ -118,7 +118,7 @@ class Library:
         self.tidy()
 
     def tidy(self) -> None:
-        """Delete the images of patients whom the manifest does not list, as a kill leaves them."""
+        """Delete atlas folders that the manifest does not list, which an interrupted process may have left."""
         listed = {entry.folder for entry in self.manifest.atlases}
         for path in within(self.folder, ATLASES).glob("*"):
             if re.fullmatch(rf"({UNFINISHED})?[0-9a-f]{{16}}", path.name) and path.name not in listed:

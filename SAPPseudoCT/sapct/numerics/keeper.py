@@ -7,7 +7,7 @@ Item = TypeVar("Item")
 
 
 class Keeper(Generic[Item]):
-    """Keeps the first items that fit. Atlases are visited in turn, so dropping the oldest would never find one."""
+    """A cache that keeps the first items that fit. Atlases are read cyclically, so an LRU cache would always miss."""
 
     def __init__(self, budget_bytes: int, size: Callable[[Item], int]) -> None:
         self._free, self._size = budget_bytes, size

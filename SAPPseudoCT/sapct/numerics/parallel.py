@@ -26,7 +26,7 @@ _IN_FLIGHT = 2
 
 @cache
 def _pool(process: int) -> ThreadPoolExecutor:
-    """One for each process: a forked child has none of its parent's threads."""
+    """The thread pool of this process. It is keyed by process id, since a forked child has no inherited threads."""
     return ThreadPoolExecutor(THREADS, thread_name_prefix=f"sapct-{process}")
 
 
@@ -45,12 +45,12 @@ def split(work: Callable[..., Result], count: int, *arguments: Any) -> list[Resu
 
 
 def together(*jobs: Callable[[], Any]) -> list[Any]:
-    """The results of unlike jobs that run side by side."""
+    """Run independent jobs concurrently, and return their results in order."""
     return list(each(lambda job: job(), jobs))
 
 
 def each(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-    """`map`, two items at a time: one fills the other's single-threaded stretches, and memory stays bounded."""
+    """Like `map`, with two items in progress at once, which fills idle cores while memory stays bounded."""
     workers = min(THREADS, _IN_FLIGHT)
     pool, wait = ThreadPoolExecutor(workers), True
     try:

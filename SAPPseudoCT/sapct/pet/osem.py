@@ -14,7 +14,7 @@ _TINY = np.float32(1e-20)
 
 
 class Acquisition:
-    """The counts from `activity` through `mu` (cm⁻¹), both [z, y, x] with square pixels."""
+    """Noise-free sinograms of `activity` attenuated by `mu` (cm⁻¹), both [z, y, x] with square pixels."""
 
     def __init__(self, activity: Array, mu: Array, pixel_mm: float, settings: Simulation) -> None:
         self._iterations = settings.iterations
@@ -35,7 +35,7 @@ class Acquisition:
         self._counts = list(each(count, self._slabs))
 
     def reconstruct(self, mu: Array) -> Array:
-        """The activity, as it comes out when `mu` is taken for the attenuation."""
+        """Reconstruct the activity by OSEM, with `mu` (cm⁻¹) for the attenuation correction."""
         activity = np.zeros(mu.shape, np.float32)
 
         def fill(index: int) -> None:

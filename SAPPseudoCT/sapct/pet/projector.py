@@ -15,7 +15,7 @@ _BINS_PER_PIXEL = 3
 
 
 def bin_count(shape: tuple[int, ...]) -> int:
-    """Odd, with the middle bin on the middle of the slice, and enough for its corners."""
+    """The number of radial bins: odd, so that one is central, and enough to cover the slice's corners."""
     return 2 * math.ceil(math.hypot(*shape) / 2 + 1) + 1
 
 
@@ -38,7 +38,7 @@ def system_matrix(shape: tuple[int, ...], pixel_mm: float, angles: Array) -> spa
 
 
 def _area_before(offset: Array, a: float, b: float) -> Array:
-    """Of a unit square, on one side of a line. Its shadow is two boxes, `a` and `b` wide, convolved."""
+    """The area of a unit pixel on one side of a ray. Its projection is the convolution of boxes `a` and `b` wide."""
     a, b = max(a, 1e-4), max(b, 1e-4)
 
     def ramp(shift: float) -> Array:

@@ -11,7 +11,7 @@ from sapct.settings.pet import Simulation
 
 
 class SimulatedPet:
-    """`activity` seen through `mu`, the CT's μ-map. A candidate stands in for `mu` only where `replaced` is set."""
+    """A simulated PET of `activity`, attenuated by the CT's `mu`. A candidate replaces `mu` only within `replaced`."""
 
     def __init__(self, activity: Image, mu: Image, replaced: Array, settings: Simulation) -> None:
         self._mu, self._replaced, self._filter_mm = mu, replaced, settings.filter_mm
@@ -23,7 +23,7 @@ class SimulatedPet:
         self._acquisition = Acquisition(source, self._true_mu, pixel_mm, settings)
 
     def reference(self) -> Image:
-        """Reconstructed with the true attenuation, so it shares every error of the candidates' but theirs."""
+        """The PET corrected with the true μ-map, so a candidate differs from it only by attenuation correction."""
         return self._reconstruct(self._true_mu)
 
     def corrected_with(self, candidate: Image) -> Image:

@@ -1,4 +1,4 @@
-"""Gaussian smoothing, with its width given as PET does."""
+"""Gaussian smoothing, with the width given as FWHM."""
 
 import math
 

@@ -84,7 +84,7 @@ def _grid(spacing: Array, centre: Array | float = 0.0) -> Grid:
 
 
 def _lung_litres(build: Build, pose: Field) -> float:
-    """Measured on a fixed grid, so that the lungs' density does not depend on the spacing asked for."""
+    """The lung volume, measured on a fixed grid so that lung density does not depend on the requested spacing."""
     grid = _grid(np.full(3, 8.0))
     slabs = paint([Part(organs.lungs(build), tissues.LUNG)], grid, pose, ("lungs",))
     return sum(float(fraction.sum()) for _, fraction in slabs) * grid.voxel_ml / 1000

@@ -1,4 +1,4 @@
-"""What MR, CT and PET make of a body: bias, noise, blur, a couch, and a patient who has moved in between."""
+"""Simulated MR, CT and PET scans: bias field, noise, blur, a couch, and patient motion between the scans."""
 
 from __future__ import annotations
 
@@ -39,7 +39,7 @@ def scan_mr(parts: Sequence[Part], grid: Grid, pose: Field, rng: np.random.Gener
 
 
 def scan_ct(parts: Sequence[Part], grid: Grid, pose: Field, rng: np.random.Generator) -> Array:
-    """A second scan, for which the patient lies a few millimetres differently."""
+    """A CT in HU, with noise and a couch, misaligned with the MR by a few millimetres."""
     turn = Rotation.from_rotvec(rng.uniform(-1, 1, 3) * (0.4, 0.4, 1.2), degrees=True).as_matrix()
     shift = rng.uniform(1.5, 3.5, 3) * rng.choice([-1, 1], 3)
     sag = waves(rng, 0.9, 300)
@@ -62,7 +62,7 @@ def _couch(grid: Grid, back: int) -> Array:
 
 
 def scan_pet(parts: Sequence[Part], grid: Grid, pose: Field, rng: np.random.Generator) -> Array:
-    """Taken together with the MR, and so aligned with it."""
+    """A PET in SUV, with noise and blur, aligned with the MR."""
     suv = np.concatenate([values for _, (values,) in paint(parts, grid, pose, ("suv",))]).clip(0)
     suv += 0.15 * np.sqrt(suv) * rng.standard_normal(suv.shape, np.float32)
     return ndimage.gaussian_filter(suv, PET_SIGMA_MM / grid.voxel_mm).clip(0)

@@ -48,7 +48,7 @@ class Block:
 
 @dataclass(frozen=True)
 class Shape:
-    """`a & b` is what two solids share, `a - b` what is left of the first."""
+    """A solid as a signed distance and a bounding box. `a & b` is the intersection, and `a - b` the difference."""
 
     low: Array
     high: Array
@@ -75,7 +75,7 @@ class Shape:
 
 
 def union(shapes: Sequence[Shape], blend: float = 0.0) -> Shape:
-    """Creases between the solids are filled where both are nearer than `blend`."""
+    """The union of solids, with creases smoothed where both are nearer than `blend` mm."""
 
     def distance(block: Block) -> Array:
         nearest = np.full(block.xyz.shape[1:], FAR, np.float32)

@@ -35,7 +35,7 @@ ANY_WITH_ATLASES, ANY_WITH_TEMPLATE = Method("", ""), Method("", "", needs=Need.
 
 
 class AtlasSet:
-    """Some of a library's atlases. Nothing is read of any other, which is what makes leave-one-out sound."""
+    """A subset of a library's atlases. No other atlas is read, so leave-one-out cannot leak."""
 
     def __init__(self, library: Library, entries: Sequence[Entry], settings: Settings, stages: StageRunner) -> None:
         self.library, self.entries, self.settings, self.stages = library, entries, settings, stages
@@ -45,7 +45,7 @@ class AtlasSet:
         return self.stages.progress
 
     def dependencies(self, method: Method, entries: Sequence[Entry] | None = None) -> Dependencies:
-        """For the keys of stages that read these atlases, by default all."""
+        """The dependencies, for cache keys, of stages that read these atlases, by default all."""
 
         def fingerprint(images: tuple[str, ...]) -> object:
             hashes = [(entry.id, self.library.content_hash(entry, *images)) for entry in entries or self.entries]

@@ -36,9 +36,28 @@ def build_library(
     settings: Settings | None = None,
     progress: Progress = silent,
 ) -> Library:
-    """Make a library of a folder of cases, or finish one that was interrupted.
+    """Build an atlas library from MR/CT pairs, or finish one that was interrupted.
 
-    A pair that cannot be aligned is left out, and named in the manifest's `left_out`.
+    Each MR is preprocessed and its CT aligned to it; then the methods that have a model are trained. A pair that
+    cannot be aligned is left out, and named in the manifest's `left_out`.
+
+    Args:
+        cases: A folder of patients' folders, a CSV list, or the cases that `find_cases` returns.
+        library: A new or empty folder, or a library that was built with the same settings.
+        settings: The library keeps the sections `preprocess`, `body`, `lungs`, `alignment` and `learning`.
+        progress: Called with a stage's name, the steps done and their total.
+
+    Returns:
+        The library.
+
+    Raises:
+        InputError: An image is unreadable, a patient is given twice, no pair can be aligned, or the folder holds
+            other files or a library with other settings.
+
+    Example:
+        >>> library = sapct.build_library("cases", "library", settings=sapct.read_settings("settings.toml"))
+        >>> [entry.id for entry in library.entries()]
+        ['phantom-1', 'phantom-2', 'phantom-3']
     """
     folder, cases = Path(library), find_cases(Path(cases)) if isinstance(cases, Path | str) else cases
     shaping = {name: values for name, values in (settings or Settings()).as_dict().items() if name in _SECTIONS}
@@ -66,6 +85,7 @@ def add_atlases(library: Path | str, cases: Sequence[CaseFiles], *, progress: Pr
 
 
 def remove_atlases(library: Path | str, atlas_ids: Iterable[str], *, progress: Progress = silent) -> Library:
+    """Remove atlases from a library by id, and train its models again on the rest."""
     with writing_to(Library(Path(library)).folder):
         changed = Library(Path(library))
         changed.tidy()

@@ -34,7 +34,7 @@ class Stage:
     """The images that it reads of each atlas: some, `EVERY_IMAGE` or None."""
     runs_for: Callable[[Method], bool] = lambda method: True
     of_method: Callable[[Method], object] = lambda method: None
-    """What it depends on of the method itself."""
+    """Gives the property of the method that the stage's result depends on."""
     has_method_sections: bool = False
     """Whether it also reads the sections that the method lists."""
 
@@ -94,7 +94,7 @@ GRAPH = {
     )
 }
 STAGES = {name: stage for name, stage in GRAPH.items() if stage.title}
-"""Those that a user steps through, in order."""
+"""The stages that a user steps through in Slicer, in order."""
 LAST_STAGE = "mumap"
 
 
@@ -104,12 +104,12 @@ class Dependencies:
 
     settings: Settings
     inputs: Mapping[str, Any] = field(default_factory=dict)
-    """Of each of the patient's inputs that is given."""
+    """The fingerprint of each given patient input, by name."""
     method: Method = METHODS[DEFAULT_METHOD]
     atlases: Callable[[tuple[str, ...]], Any] = lambda images: None
     """Gives the fingerprint of these images of the atlases in use."""
     results: Mapping[str, Any] = field(default_factory=dict)
-    """Of stage results that are at hand. Later stages then depend on such a result, and not on how it was made."""
+    """Fingerprints of finished stages' results. Later stages depend on these instead of those stages' keys."""
 
     def key(self, name: str) -> str:
         """A hash that changes whenever the stage's result may: with an input, a setting, an atlas or the code."""

@@ -31,15 +31,24 @@ _READERS |= {"body_mask": read_mask, "lung_mask": read_mask, "lung_seeds": read_
 
 
 class Patient:
-    """A patient's images, each on its own grid.
+    """A patient's images in memory, each on its own grid.
 
     Args:
         mr: The in-phase MR.
         lung_seeds: Points in the lungs, in LPS millimetres.
         paths: Where each input came from, for messages and the run's record.
         findings: What was done to the images as they were read.
-        images: Any of `sapct.channels.OF_A_PATIENT`, such as `water` or `pet`. A `body_mask` or `lung_mask` takes
-            the place of the one that would be found. Each is also an attribute, which is None if it is not given.
+        images: Any of `sapct.channels.OF_A_PATIENT`, such as `water` or `pet` (in SUV). A `body_mask` or `lung_mask`
+            replaces the automatic one. Each is also an attribute, which is None if it is not given.
+
+    Raises:
+        InputError: The MR's size is implausible, or another MR channel or a mask does not show its region.
+        TypeError: An input has an unknown name.
+
+    Example:
+        >>> patient = sapct.Patient(sapct.read_mr("patient/mr.nii.gz"), pet=sapct.read_suv("patient/pet.nii.gz"))
+        >>> list(patient.images), patient.water
+        (['mr', 'pet'], None)
     """
 
     def __init__(
@@ -83,7 +92,24 @@ class Patient:
 
     @classmethod
     def read(cls, mr: Source = None, **others: Source) -> "Patient":
-        """From files, named as for the constructor. Water and fat together can stand in for `mr`."""
+        """Read a patient's images from files or DICOM folders, and stitch their stations.
+
+        Args:
+            mr: The in-phase MR, or a list with one for each station. `water` and `fat` together can stand in for it.
+            others: The other channels and masks, named as for the constructor, and `lung_seeds`, a Slicer markups file.
+
+        Returns:
+            The patient.
+
+        Raises:
+            InputError: There is no MR, or a file is unreadable, is not of the kind given, or shows another region.
+            TypeError: An input has an unknown name.
+
+        Example:
+            >>> patient = sapct.Patient.read("patient/mr.nii.gz", pet="patient/pet.nii.gz")
+            >>> patient.mr.grid.spacing
+            (7.0, 7.0, 8.0)
+        """
         _check_names(others, (*_DIXON, *_READERS))
         files = {
             role: [Path(source)] if isinstance(source, Path | str) else list(map(Path, source))
@@ -97,7 +123,7 @@ class Patient:
         return cls(**read, paths=paths, findings=findings)
 
     def name(self, role: str) -> str:
-        """A Dixon channel that was not given apart came with another one."""
+        """The path of an input, for messages. A Dixon channel without its own path gets that of its source."""
         sources = (role, *_DIXON) if role in _DIXON else (role,)
         return str(next((self.paths[source] for source in sources if source in self.paths), role))
 

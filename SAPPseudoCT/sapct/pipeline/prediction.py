@@ -36,7 +36,7 @@ class Prediction(AtlasSet):
         self._inputs: dict[str, Inputs] = {}
 
     def inputs(self, method: Method) -> Inputs:
-        """What the method has prepared for itself, or another with the same needs has."""
+        """The method's prepared inputs, which methods with the same needs share."""
         if method.preparation not in self._inputs:
             self._inputs[method.preparation] = method.prepare(self)
         return self._inputs[method.preparation]
@@ -94,7 +94,10 @@ class Prediction(AtlasSet):
         return warp_atlas(template, outcome, self.scan.mr.grid)
 
     def _key(self, stage: str, method: Method) -> str:
-        """By the scan's content, so a change that leaves the masks as they were costs nothing."""
+        """A stage's cache key.
+
+        It uses the scan's content, so a setting that leaves the masks unchanged reruns nothing.
+        """
         hashes = self._hashes
         inputs = {name: hashes.get(channel.stored_as) for name, channel in CHANNELS.items()}
         results = {"fill": hashes["mr"], "body": hashes["body"], "lungs": hashes["lungs"]}

@@ -18,7 +18,7 @@ class StageRunner:
         self.times: list[dict[str, Any]] = []
 
     def run(self, name: str, key: Any, compute: Callable[[], Result]) -> Result:
-        """`key` is all that the result depends on."""
+        """Compute a stage's result, or read it from the cache. `key` must cover all that the result depends on."""
         return self.run_each(name, [(key, compute)])[0]
 
     def run_each(self, name: str, jobs: Sequence[tuple[Any, Callable[[], Result]]]) -> list[Result]:

@@ -34,7 +34,7 @@ _FLUID = "{:.0f} ml in the chest are too bright for aerated lung, as an effusion
 
 
 class Target:
-    """Each stage runs, or is read from the store, when it is first asked for."""
+    """The patient's own stages. Each runs, or is read from the cache, when its result is first needed."""
 
     def __init__(self, patient: Patient, settings: Settings, stages: StageRunner) -> None:
         self.patient, self.settings, self.stages = patient, settings, stages
@@ -63,7 +63,10 @@ class Target:
 
     @cached_property
     def scan(self) -> Scan:
-        """Where there is tissue without its signal, this MR has that of soft tissue, so that no method sees air."""
+        """The preprocessed images.
+
+        Signal voids and effusions are given soft-tissue signal, so no method sees air.
+        """
         water, fat, _ = self._dixon
         patient, mr = self.patient, self._filled(self._mended, self._lungs[1])
         ratio = opposed_ratio(patient.mr, patient.out_phase, mr.grid) if patient.out_phase and not water else None
@@ -144,7 +147,7 @@ class Target:
         return widened(grid, self._outline) if self._outline else grid
 
     def _filled(self, mr: Image, region: Image) -> Image:
-        """One voxel further than the region, so that no dark line is left around it."""
+        """The MR with soft-tissue signal in `region`, dilated by one voxel so that no dark rim is left."""
         if not region.array.any():
             return mr
         voxel = mr.grid.voxel_mm
@@ -153,7 +156,7 @@ class Target:
 
     @contextmanager
     def _blaming(self, role: str) -> Iterator[None]:
-        """The stages know images, not files; the message must name the file."""
+        """Prefix an `InputError` from a stage, which knows only images, with the name of the input's file."""
         try:
             yield
         except InputError as error:

@@ -16,7 +16,25 @@ _OPEN_POCKET = 0.5  # opening onto outside air, over largest cross-section
 
 
 def segment_body(mr: Image, settings: Body) -> Image:
-    """The mask of a preprocessed MR's body, lungs and gas included."""
+    """Segment the body in an MR by a region-based active contour (Esedoglu and Tsai 2006), and fill its cavities.
+
+    Args:
+        mr: The MR, as `preprocess` returns it.
+        settings: The `body` section of the settings.
+
+    Returns:
+        A mask on the MR's grid, with the lungs and gas.
+
+    Raises:
+        InputError: Nothing in the MR stands out from the background.
+
+    Example:
+        >>> library = sapct.Library("library")
+        >>> mr = library.image(library.entry("phantom-1"), "mr")
+        >>> body = segment_body(mr, sapct.Settings().body)
+        >>> print(body.array[10, 25, 32], body.array[10, 0, 0])
+        True False
+    """
     voxel = mr.grid.voxel_mm
     skin = settings.threshold * soft_tissue_level(mr.array)
     force = np.clip(mr.array / skin - 1, -1, 1)

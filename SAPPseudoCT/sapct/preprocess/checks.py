@@ -1,4 +1,4 @@
-"""What the body and lung masks say that a user should know."""
+"""Plausibility checks of the body and lung masks, which yield findings."""
 
 from collections.abc import Sequence
 

@@ -22,7 +22,20 @@ _threads_lock = threading.Lock()
 
 
 def preprocess(mr: Image, settings: Preprocess) -> Image:
-    """The MR on the working grid, denoised, free of bias, and scaled to put soft tissue at `SOFT_TISSUE`."""
+    """Resample an MR to the working grid, denoise it by anisotropic diffusion, and correct its bias field by N4.
+
+    Args:
+        mr: The in-phase MR, in any unit and on any grid.
+        settings: The `preprocess` section of the settings.
+
+    Returns:
+        The MR on an upright grid no finer than `settings.spacing_mm`, scaled to put soft tissue at 1000.
+
+    Example:
+        >>> mr = preprocess(sapct.read_mr("patient/mr.nii.gz"), sapct.Settings().preprocess)
+        >>> round(soft_tissue_level(mr.array), -1)
+        1000.0
+    """
     mr = _scaled(onto(mr, working_grid(mr.grid, settings.spacing_mm)))
     return _scaled(correct_bias(diffuse(mr, settings), settings))
 

@@ -16,7 +16,19 @@ _AXIAL_LINKS = np.pad(_AXIAL, ((1, 1), (0, 0), (0, 0)))
 
 
 def ct_body(ct: Image) -> Image:
-    """A mask on the CT's grid. It takes in lungs, gas and detached limbs, but no couch, head rest or outside air."""
+    """Segment the patient's body in a CT, by a threshold of −400 HU and morphology.
+
+    Args:
+        ct: A CT in HU, on any grid.
+
+    Returns:
+        A mask on the CT's grid. It includes lungs, gas and detached limbs, but no couch, head rest or outside air.
+
+    Example:
+        >>> ct = sapct.read_ct("patient/ct.nii.gz")
+        >>> print(np.median(ct.array[~ct_body(ct).array]) < -900)
+        True
+    """
     upright = ct.resampled(ct.grid.with_spacing(_SPACING_MM), AIR_HU)
     hu = upright.array
     dense = hu > _SKIN_HU

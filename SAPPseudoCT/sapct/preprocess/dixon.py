@@ -37,7 +37,7 @@ def opposed_ratio(in_phase: Image, out_phase: Image, grid: Grid) -> Image:
 
 
 def _scale(part: Array, whole: Array, usual: tuple[float, float] = _SAME_SCALE) -> np.float32:
-    """1, unless the files were scaled apart: somewhere in a body there is nearly pure water, and nearly pure fat."""
+    """The scale of `part` relative to `whole`, from the purest water or fat voxels; 1 if it is within `usual`."""
     part, whole = thinned(part), thinned(whole)
     tissue = whole > soft_tissue_level(whole)
     purest = np.quantile(part[tissue] / whole[tissue], 0.98) if tissue.any() else 1

@@ -28,7 +28,7 @@ def landmarks(scan: Scan, settings: Intensity) -> Array:
 
 
 def reference_landmarks(atlases: Iterable[Array]) -> Array:
-    """The library's scale is the mean of its atlases' landmarks (Nyúl et al. 2000), so no atlas is special."""
+    """The standard histogram landmarks: the mean of the atlases' landmarks (Nyúl et al. 2000)."""
     return np.mean(list(atlases), axis=0)
 
 

@@ -20,7 +20,26 @@ _CUT_AREA_MM2 = 500.0  # more than the trachea's cross-section
 
 
 def segment_lungs(mr: Image, body: Image, settings: Lungs, seeds: Sequence[Point] = ()) -> Image:
-    """The lungs of a preprocessed MR: the dark regions that hold the seeds or, without seeds, that look like lungs."""
+    """Segment the lungs in an MR as connected regions of low signal inside the body (SAP paper, section 2.2).
+
+    Args:
+        mr: The MR, as `preprocess` returns it.
+        body: The body mask on the same grid.
+        settings: The `lungs` section of the settings.
+        seeds: Points in the lungs, in LPS mm. Without any, regions are chosen by their size and position.
+
+    Returns:
+        A mask on the MR's grid, with the small vessels; empty if no lung is found.
+
+    Raises:
+        InputError: A seed is not in a dark region, or is in one above or below the lungs.
+
+    Example:
+        >>> library = sapct.Library("library")
+        >>> scan = library.load(library.entry("phantom-1")).scan
+        >>> volume_ml(segment_lungs(scan.mr, scan.body, sapct.Settings().lungs)) > 1000
+        True
+    """
     grid, voxel = mr.grid, mr.grid.voxel_mm
     level = soft_tissue_level(mr.array)
     # Smooth only as much as the noise demands: blur would erase a thin diaphragm.
@@ -35,7 +54,7 @@ def segment_lungs(mr: Image, body: Image, settings: Lungs, seeds: Sequence[Point
 
 
 def is_cut(lungs: Image) -> bool:
-    """Whether the lungs leave the field of view, so that their volume says nothing."""
+    """Whether the field of view truncates the lungs, so that their volume cannot be measured."""
     face_mm2 = np.prod(lungs.grid.voxel_mm) / lungs.grid.voxel_mm
     return any(lungs.array.take([0, -1], axis).sum() * face_mm2[axis] > _CUT_AREA_MM2 for axis in range(3))
 
@@ -96,7 +115,7 @@ def _within(span: slice, other: slice) -> bool:
 
 
 def _regrown(chosen: Array, cores: Array, dark: Array, neck_mm: float, voxel: Array) -> Array:
-    """Give the cores back their rim and thin recesses, and take in the vessels."""
+    """Dilate the eroded lung cores back within the dark region, and close the mask over the vessels."""
     lungs = np.zeros_like(chosen)
     if not chosen.any():
         return lungs

@@ -29,13 +29,13 @@ class Scan:
 
     @classmethod
     def of(cls, images: Mapping[str, Image]) -> "Scan":
-        """From images that are named as `images` names them."""
+        """Build a scan from a mapping like that of `Scan.images`."""
         sequences = {name: image for name, image in images.items() if name in holding(Content.MR)}
         return cls(**{name: image for name, image in images.items() if name not in sequences}, sequences=sequences)
 
     @property
     def images(self) -> dict[str, Image]:
-        """All that it has, by the names that a library keeps them under."""
+        """All images of the scan, by the names that a library stores them under."""
         return {name: image for name, image in vars(self).items() if isinstance(image, Image)} | self.sequences
 
     @property

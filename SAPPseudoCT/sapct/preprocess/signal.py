@@ -8,7 +8,7 @@ _MOST_VALUES = 400_000
 
 
 def thinned(values: Array) -> Array:
-    """Enough of the values for a statistic."""
+    """A regular subsample of the values, large enough for quantiles and histograms."""
     values = values.ravel()
     return values[:: (values.size // _MOST_VALUES) | 1]
 

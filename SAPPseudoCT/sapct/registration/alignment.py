@@ -53,11 +53,34 @@ def prepare_ct(ct: Image, finest_mm: float) -> Image:
 
 
 def align_ct(mr: Image, body: Image, ct: Image, settings: Alignment, finest_mm: float = 2.0) -> AlignedCt:
-    """Rigidly, then deformably. `mr` is preprocessed; `ct` is in HU on any grid, and its couch is removed."""
+    """Align a patient's CT to their own MR, rigidly and then deformably, and remove its couch.
+
+    Args:
+        mr: The MR, as `preprocess` returns it.
+        body: The body mask on the same grid.
+        ct: The CT in HU, on any grid.
+        settings: The `alignment` section of the settings.
+        finest_mm: The finest voxel size at which the CT is used, in mm.
+
+    Returns:
+        The CT in HU on the MR's grid, the mask of where it has data, and a score from 0 to 1: a weighted mean LNCC.
+
+    Raises:
+        RegistrationError: The CT covers less than a quarter of the body, scores below `settings.lowest_score`, or
+            seems to be of another person.
+
+    Example:
+        >>> library = sapct.Library("library")
+        >>> scan = library.load(library.entry("phantom-1")).scan
+        >>> ct = sapct.read_ct("cases/phantom-1/ct.nii.gz")
+        >>> aligned = align_ct(scan.mr, scan.body, ct, sapct.Settings().alignment)
+        >>> aligned.ct.grid.matches(scan.mr.grid), aligned.score > 0.35
+        (True, True)
+    """
     fixed, ct = unit_scale(mr), prepare_ct(ct, finest_mm)
     ct = onto(ct, working_grid(ct.grid, min(mr.grid.spacing)), AIR_HU)
     drawn = ct.like(np.interp(ct.array, _HU, _SIGNAL).astype(np.float32))
-    # Flesh lies differently on each scanner's couch, so the rigid step goes by the bones.
+    # Soft tissue lies differently on each scanner's couch, so the rigid step goes by the bones.
     near_bone = regrid(ct.like(ct.array > _BONE_HU), ct.grid.with_spacing(6), 6.0)
     trust = near_bone.like(np.minimum(_FLESH_WEIGHT + 10 * near_bone.array, 1))
 
@@ -107,7 +130,7 @@ def _positions(grid: Grid) -> Array:
 
 
 def _warp(motion: Array, grid: Grid) -> Warp:
-    """A rigid motion is linear, so the corners of a box around the grid hold it exactly."""
+    """The displacement field of a rigid transform. It is linear, so the corners of a box represent it exactly."""
     corners = Grid.centred((2, 2, 2), grid.extent + 200, grid.centre)
     points = _positions(corners)
     shifts = points @ motion[:3, :3].T + motion[:3, 3] - points

@@ -24,15 +24,15 @@ _SURE_DETAIL, _LEAST_DETAIL, _LEAST_BONE, _MOST_SQUEEZE = 0.3, 0.13, 0.38, 0.26
 @dataclass(frozen=True)
 class Likeness:
     detail: float
-    """The correlation of what changes from slice to slice. What runs along a limb is alike in everyone."""
+    """The correlation of detail that varies from slice to slice; structures along a limb are alike in everyone."""
     bone: float
     """The correlation of fine structure in and near bone; 1 where there is no bone to judge."""
     squeeze: float
-    """The mean absolute logarithm of the warp's change in volume."""
+    """The mean absolute logarithm of the warp's Jacobian determinant."""
 
     @property
     def is_one_person(self) -> bool:
-        """Any one measure can be poor in a right pair, so good detail outweighs the others."""
+        """Whether the pair is one person's. Any one measure can be poor in a true pair, so good detail suffices."""
         fits = self.detail >= _LEAST_DETAIL and self.bone >= _LEAST_BONE and self.squeeze <= _MOST_SQUEEZE
         return fits or self.detail >= _SURE_DETAIL
 

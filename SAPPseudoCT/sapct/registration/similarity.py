@@ -1,4 +1,4 @@
-"""How alike two aligned images are."""
+"""Image similarity: local normalised cross-correlation (LNCC) and normalised mutual information (NMI)."""
 
 import numpy as np
 

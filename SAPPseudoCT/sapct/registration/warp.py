@@ -59,7 +59,7 @@ class Warp:
         return Image(np.where(inside, values, np.float32(outside)), grid)
 
     def after(self, step: Warp) -> Warp:
-        """First `step`, then this warp; on the grid of `step`."""
+        """The composition of first `step` and then this warp, on the grid of `step`."""
         return Warp(step.array + step.pull(self.array, self.grid, step.grid)[0], step.grid)
 
     def jacobian(self) -> Array:
@@ -69,7 +69,7 @@ class Warp:
         return out
 
     def unfolded(self) -> Warp:
-        """Smoothed where it folds, ever more widely, until it folds nowhere."""
+        """The warp, smoothed locally and ever more widely until its Jacobian determinant is positive everywhere."""
         warp, sigma = self, 0.7
         while (folded := warp.jacobian() < _SMALLEST_JACOBIAN).any():
             corners = np.pad(folded, ((0, 1),) * 3)
@@ -162,7 +162,7 @@ def _jacobian(start: int, stop: int, u: Array, per_mm: Array, out: Array) -> Non
 
 @kernel
 def _determinant(m: Array, i: int, x: int) -> float:
-    """At corner `i` of the edge that starts at `x`."""
+    """The Jacobian determinant at corner `i` of the cell edge that starts at `x`."""
     return (
         m[0, 2, x] * (m[1, 0, i] * m[2, 1, i] - m[1, 1, i] * m[2, 0, i])
         - m[1, 2, x] * (m[0, 0, i] * m[2, 1, i] - m[0, 1, i] * m[2, 0, i])

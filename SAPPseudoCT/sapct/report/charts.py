@@ -6,7 +6,7 @@ from typing import Any
 from sapct.report.sheet import DPI
 
 WIDTH = 10.0
-"""In inches: the width of a page."""
+"""The width of a page, in inches."""
 
 
 def chart(rows: int, columns: int, height: float, **options: Any) -> tuple[Any, Any]:

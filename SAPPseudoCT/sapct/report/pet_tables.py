@@ -9,7 +9,7 @@ from sapct.settings.pet import Simulation
 
 Row = Mapping[str, Any]
 Groups = dict[tuple[str, str], dict[str, list[Row]]]
-"""By kind and name of the region, then by method."""
+"""Rows of bias, by kind and name of the region, then by method."""
 
 
 class BiasTable(NamedTuple):
@@ -28,7 +28,7 @@ def simulation_note(settings: Simulation) -> str:
 
 
 def grouped(rows: Sequence[Row]) -> Groups:
-    """Only the regions that have a value. VOIs of one name count together, as the paper's lesions do."""
+    """Group the rows that have a value. VOIs of one name are pooled, as the paper's lesions are."""
     methods = dict.fromkeys(row["method"] for row in rows)
     groups: Groups = {}
     for row in sorted(rows, key=lambda row: row["kind"] != "voi"):

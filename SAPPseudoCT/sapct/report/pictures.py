@@ -86,7 +86,7 @@ def projection_picture(mask: Image) -> bytes:
 
 
 def alignment_picture(mr: Image, ct: Image) -> bytes:
-    """The CT's bone and skin drawn on the MR, in planes through bone. Nothing in it says whose they are."""
+    """The CT's bone and skin contours on the MR, in planes through bone. It carries no patient identifier."""
     ct = ct.resampled(mr.grid, AIR_HU)
     outlines = [Outline("CT bone", ct, ORANGE, BONE_HU), Outline("CT skin and air", ct, BLUE, SKIN_HU)]
     sheet = Sheet(mr.grid, THREE_PLANES, size=(1200, 800), legend=[(line.name, line.colour) for line in outlines])

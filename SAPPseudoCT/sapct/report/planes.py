@@ -19,7 +19,7 @@ class View:
     across: int
     upright: int
     letters: str
-    """At the left, right, top and bottom."""
+    """The orientation letters at the left, right, top and bottom."""
 
     def cut(self, image: Image, at: Point) -> Array:
         """The plane nearest to a position; rows run along `upright`."""
@@ -54,7 +54,7 @@ def middle(mask: Image) -> Point:
 
 
 def through(mask: Image) -> Point:
-    """Where the three planes meet that each show most of a mask."""
+    """The point where the axial, coronal and sagittal planes that show most of a mask intersect."""
     if not mask.array.any():
         return mask.grid.centre
     index = []

@@ -1,4 +1,4 @@
-"""The page that comes with every run: what to be careful of, then what was made, then how."""
+"""The HTML report of a run: findings, then pictures of the results, then times and settings."""
 
 from __future__ import annotations
 
@@ -96,7 +96,7 @@ def _illustrated(
 
 
 def _shares(asm: Image, body: Image, atlases: Sequence[str]) -> list[Share]:
-    """The largest first, then whatever part of the body has no atlas."""
+    """Each atlas's share of the body in the selection matrix, largest first, then the share without an atlas."""
     counts = np.bincount(asm.array[body.array].astype(int), minlength=len(atlases) + 1)
     percent = 100 * counts / max(counts.sum(), 1)
     shares = [Share(f"{k}: {name}", pictures.label_colour(k), percent[k]) for k, name in enumerate(atlases, 1)]

@@ -22,6 +22,13 @@ PRESETS: dict[str, dict[str, Value]] = {
 
 @dataclass(frozen=True)
 class Settings:
+    """All settings, immutable, in one section for each stage or method. docs/settings.md gives units and ranges.
+
+    Example:
+        >>> sapct.Settings().bone.threshold_hu, sapct.Settings.preset("comparison").bone.threshold_hu
+        (140.0, 180.0)
+    """
+
     preprocess: sections.Preprocess = field(default_factory=sections.Preprocess)
     body: sections.Body = field(default_factory=sections.Body)
     lungs: sections.Lungs = field(default_factory=sections.Lungs)
@@ -61,7 +68,22 @@ class Settings:
         return getattr(getattr(self, title), short)
 
     def changed(self, values: Mapping[str, Any]) -> Settings:
-        """A copy with other values, given by full name or as one mapping for each section."""
+        """Copy the settings with some values changed.
+
+        Args:
+            values: New values in each setting's own unit, by full name or as one mapping for each section.
+
+        Returns:
+            The new settings.
+
+        Raises:
+            InputError: A name is unknown, or a value is of the wrong type or out of range.
+
+        Example:
+            >>> settings = sapct.Settings().changed({"attenuation.kvp": 140, "bone": {"threshold_hu": 200}})
+            >>> settings.attenuation.kvp, settings.bone.threshold_hu
+            (140, 200.0)
+        """
         settings, specs = self, self.specs()
         for name, value in values.items():
             if isinstance(value, Mapping):

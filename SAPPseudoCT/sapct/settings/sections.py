@@ -59,7 +59,7 @@ class Alignment(Section):
 
 @dataclass(frozen=True)
 class Learning(Section):
-    """Teaching the corrector of sap-plus. A library keeps the values that it was built with."""
+    """Training the corrector of sap-plus. A library keeps the values that it was built with."""
 
     patients: int = setting(16, "Most patients to learn from.", range=(2, 1000))
     atlases: int = setting(4, "Atlases that are registered to each of them.", range=(1, 100))

@@ -62,7 +62,10 @@ def _with_typed(settings: Settings, given: list[tuple[str, Any]]) -> Settings:
 
 
 def _value(name: str, typed: str, spec: Spec) -> Any:
-    """What was typed in the setting's type or, for the setting to refuse, as it is."""
+    """Convert text to the setting's type.
+
+    Text that does not convert is returned unchanged, for the setting to refuse.
+    """
     text = typed.strip().strip("\"'“”‘’").strip().lower()
     if isinstance(spec.default, bool):
         return _SWITCHES.get(text, typed)

@@ -1,1 +1,1 @@
-"""Writing safely and finding again: atomic writes, locks, hashes, stored stages and result folders."""
+"""Safe storage: atomic writes, locks, hashes, the stage cache and result folders."""

@@ -17,7 +17,7 @@ def file_hash(path: Path) -> str:
 
 
 def digest(*parts: Any) -> str:
-    """Of images, dataclasses and whatever JSON can hold."""
+    """The SHA-256 of any images, dataclasses and JSON values."""
     return hashlib.sha256(json.dumps(parts, default=_plain, sort_keys=True).encode()).hexdigest()
 
 

@@ -14,7 +14,7 @@ LOCK_NAME = ".lock"
 
 @contextmanager
 def writing_to(folder: Path) -> Iterator[None]:
-    """Hold a folder, made if need be and then removed again on bad input. The hold ends with the process."""
+    """Lock a folder for writing. A folder made here is removed again on bad input; the lock ends with the process."""
     lock = FileLock(folder / LOCK_NAME, timeout=0)
     try:
         new = not folder.exists()

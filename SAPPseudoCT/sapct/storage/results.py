@@ -1,4 +1,4 @@
-"""A folder of results that never mixes two runs, and never loses one unasked."""
+"""A results folder that never mixes two runs, and replaces another run's results only on request."""
 
 import json
 import shutil

@@ -22,7 +22,7 @@ Result = TypeVar("Result")
 
 _SLACK = 0.02
 
-# The only classes that a stored file can call into being.
+# The only classes that a stored file can instantiate.
 _RECORDS: dict[str, type] = {kind.__name__: kind for kind in (Finding, Grid, Image)}
 
 

@@ -22,7 +22,7 @@ class Stored(NamedTuple):
 
 
 def stored(folder: Path) -> list[Stored]:
-    """The least recently used first."""
+    """The stage files in a folder, the least recently used first."""
     found = []
     for path in folder.glob("*.npz"):
         # Another process may share the folder.
@@ -52,7 +52,7 @@ def limit_bytes(folder: Path) -> float:
 
 
 def set_limit(folder: Path, gigabytes: float) -> None:
-    """It is kept in the folder, so that it holds for every command and worker that uses it."""
+    """Set and apply the folder's size limit. It is stored there, so it holds for every command and worker."""
     folder.mkdir(parents=True, exist_ok=True)
     with replacing(folder / _LIMIT) as temporary:
         temporary.write_text(json.dumps({"gigabytes": gigabytes}), encoding="utf-8")

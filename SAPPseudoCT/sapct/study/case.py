@@ -43,7 +43,10 @@ def case_folder(fold: Fold) -> Path:
 
 
 class _Case:
-    """Nothing is read until a part is found missing, so a finished patient costs no time."""
+    """One held-out patient's results.
+
+    Images are read only if a part is missing, so a finished patient costs no time.
+    """
 
     def __init__(self, fold: Fold, out: Path) -> None:
         self.fold, self.out = fold, out
@@ -119,6 +122,6 @@ class _Case:
         return {"registration": registration and registration + warping, "template": template}
 
     def _seconds(self, stage: str) -> float | None:
-        """Of the last stage of that name; unknown if it came from the store."""
+        """The duration of the last stage of that name; None if its result came from the cache."""
         last = next(record for record in reversed(self.prediction.stages.times) if record["name"] == stage)
         return None if last["reused"] else last["seconds"]

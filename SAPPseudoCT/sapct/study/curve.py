@@ -23,7 +23,7 @@ def atlas_counts(most: int) -> list[int]:
 
 
 def curve(method: Method, inputs: Inputs, reference: Reference, seed: int) -> list[dict[str, Any]]:
-    """Atlases join in one random order, so each point's atlases include those of the point before."""
+    """Bone overlap against atlas count. Atlases are added in one random order, so the subsets are nested."""
     order: Sequence[int] = np.random.default_rng(seed).permutation(len(inputs.atlases)).tolist()
     points = []
     for count in atlas_counts(len(order)):

@@ -22,7 +22,7 @@ from sapct.version import code_hash
 
 @dataclass(frozen=True, eq=False)
 class Fold:
-    """Holds no image, so it is cheap to keep for every patient and to send to a worker."""
+    """One leave-one-out fold. It holds no image, so it is cheap to keep and to send to a worker."""
 
     library: Library
     entry: Entry
@@ -32,7 +32,7 @@ class Fold:
 
     @cached_property
     def key(self) -> str:
-        """Of all that a result of this fold can depend on."""
+        """A hash of all that a result of this fold can depend on."""
         return digest(code_hash(), self._contents(), self.settings, self.library.manifest.settings)
 
     @property
@@ -40,13 +40,13 @@ class Fold:
         return self.library.patient(self.entry)
 
     def prediction(self, progress: Progress = silent) -> Prediction:
-        """It is given the patient's scan and never their CT."""
+        """The pipeline for the held-out patient, which is given their MR scan and never their CT."""
         return Prediction(
             self.patient.scan, self.library, self.atlases, self.settings, StageRunner(self.cache, progress)
         )
 
     def registration_seconds(self, measure: Callable[[], float | None]) -> float | None:
-        """The first measurement is kept, since later ones would time only the store."""
+        """The registration time as first measured; a later measurement would time only the cache."""
         return self.cache.result("seconds", (self._contents("mr"), self.settings.registration), measure)[0]
 
     def _contents(self, *images: str) -> list[tuple[str, str]]:
@@ -67,7 +67,7 @@ def folds(
 
 
 def register_pairs(turns: Sequence[Fold], tasks: Tasks) -> None:
-    """Before anything else: the average atlas of one fold uses another's pairs, which two workers would both make."""
+    """Register all pairs first. Folds share them for the average atlas, and two workers would repeat the work."""
     tasks.run("register", _register, turns, len(turns[0].atlases))
 
 

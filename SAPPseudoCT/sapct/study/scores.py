@@ -24,7 +24,7 @@ _KEPT_IMAGES = ("pseudo_ct", "bone", "uncertainty")
 
 
 class Reference:
-    """The truth about a held-out patient, where both their MR and their CT show it."""
+    """A held-out patient's reference CT and masks, within the body that both their MR and their CT cover."""
 
     def __init__(self, patient: Atlas, settings: Settings) -> None:
         self.patient, self.settings = patient, settings
@@ -33,7 +33,7 @@ class Reference:
 
     @cached_property
     def lungs(self) -> Image:
-        """From the CT, so that lung which the MR's mask misses counts against the methods."""
+        """The lung mask from the CT, so that lung which the MR's mask misses counts against the methods."""
         return ct_lungs(self.ct, self.mask)
 
     @cached_property

@@ -25,7 +25,7 @@ def summarise(cases: Sequence[Record], methods: Sequence[str]) -> Record:
 
 
 def _tests(measure: str, values: dict[str, list[float | None]]) -> list[Record]:
-    """All pairs of methods are one family, so the best method may be picked after seeing the results."""
+    """Paired t-tests of all pairs of methods, Holm-adjusted as one family, so the best may be picked post hoc."""
     tests: list[Record] = [
         {"measure": measure, "first": first, "second": second, **paired_test(values[first], values[second])}
         for first, second in itertools.combinations(values, 2)

@@ -16,7 +16,7 @@ Advance = Callable[[int], None]
 
 
 class Tasks:
-    """Tasks keep their work in files and return little, so any of them can be run again after a kill."""
+    """Runs tasks locally or on Dask. Tasks keep their work in files, so any can be rerun after an interruption."""
 
     def __init__(self, progress: Progress, client: Any = None) -> None:
         self.progress, self._client = progress, client
@@ -76,4 +76,4 @@ def _perform(task: Callable[[Item, Advance], Result], item: Item, advance: Advan
 
 
 def _unheard(done: int) -> None:
-    """A worker's steps are counted when its task ends."""
+    """Ignore a remote task's progress; its steps are counted when it ends."""

@@ -46,7 +46,7 @@ def cluster(mr: Array, regions: Array, centres: Array, settings: Clustering) -> 
 def _sweep(
     start: int, stop: int, mr: Array, regions: Array, centres: Array, reward: float, colour: int, levels: Array
 ) -> int:
-    """Update the voxels of one colour of a chessboard, and count those that change. The arrays have a border."""
+    """One red–black ICM sweep over the padded arrays. Returns the number of voxels that changed level."""
     _, rows, columns = mr.shape
     around = np.empty(8, np.int16)
     changed = 0

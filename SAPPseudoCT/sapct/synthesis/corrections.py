@@ -22,7 +22,27 @@ _REPORTED_VOID_ML = 2.0
 
 
 def correct(estimate: Estimate, inputs: Inputs, rules: Collection[str]) -> Estimate:
-    """The pseudo-CT with lung lesions as soft tissue and gas pockets as air, as far as `rules` name them."""
+    """Apply the rules for lung lesions and gas pockets to a pseudo-CT (SAP paper, section 2.3.3).
+
+    Args:
+        estimate: A method's pseudo-CT, in HU.
+        inputs: The inputs that it was made from.
+        rules: `"lesions"` sets lung above `corrections.lesion_suv` on the target's PET, if it has one, to soft tissue.
+            `"gas"` sets signal voids to air where they are away from bone and near an atlas's gas.
+
+    Returns:
+        A corrected copy, with findings for the lesions and for the voids that are not gas.
+
+    Example:
+        >>> from sapct.synthesis.methods import METHODS
+        >>> library = sapct.Library("library")
+        >>> scan = library.load(library.entry("phantom-1")).scan
+        >>> suv = np.zeros(scan.mr.grid.shape, np.float32)
+        >>> suv[8:12] = 5
+        >>> inputs = Inputs(replace(scan, pet=scan.mr.like(suv)), [], sapct.Settings())
+        >>> correct(METHODS["three-class"].estimate(inputs), inputs, ["lesions"]).findings[0].kind
+        'lung-lesion'
+    """
     ct, target, grid, findings = estimate.values.copy(), inputs.target, inputs.grid, list(estimate.findings)
     if "gas" in rules:
         gas, voids = find_voids(ct, inputs)
@@ -71,7 +91,7 @@ def void_findings(voids: Image) -> list[Finding]:
 
 
 def dark_interior(inputs: Inputs) -> Array:
-    """The skin is dark by partial volume, and lung that the mask missed is still lung; neither counts."""
+    """Low-signal voxels in the body, except at the skin (partial volume) and in or next to the lungs."""
     target, voxel = inputs.target, inputs.grid.voxel_mm
     interior = erode(target.body.array, voxel.max(), voxel)
     interior &= ~dilate(target.lungs.array, max(_LUNG_RIM_MM, voxel.max()), voxel)

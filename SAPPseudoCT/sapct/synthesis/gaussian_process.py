@@ -18,13 +18,13 @@ _CANDIDATES = 2000
 
 
 class KernelFeatures(NamedTuple):
-    """What describes a voxel. Each weight is one over that feature's kernel width."""
+    """The features of a Gaussian kernel. Each weight is the reciprocal of that feature's kernel width."""
 
     taps: Array
     """[tap, (channel, dz, dy, dx)]: image values at or around the voxel."""
     tap_weights: Array
     position_weights: Array
-    """For one voxel's step along z, y and x."""
+    """The weight of a one-voxel step along z, y and x."""
     source_terms: Array
     """A weighted number for each source, such as its lung volume. The target's is 0."""
 

@@ -44,9 +44,9 @@ class Inputs:
     atlases: Sequence[WarpedAtlas]
     settings: Settings
     atlas_ids: Sequence[str] = ()
-    """What the numbers of the atlas selection matrix stand for, from 1."""
+    """The atlases' ids. The value k of the atlas selection matrix stands for `atlas_ids[k - 1]`."""
     findings: tuple[Finding, ...] = ()
-    """What came up while the atlases were prepared."""
+    """The findings from preparing the atlases, such as a failed registration."""
 
     @property
     def grid(self) -> Grid:
@@ -67,14 +67,14 @@ class Inputs:
 
     @cached_property
     def similarities(self) -> Array:
-        """Each atlas's NMI with the target's body. Where it has no vote it counts as empty, so covering more pays."""
+        """Each atlas's NMI with the target, in the body. Voxels that it does not cover count as 0, which lowers it."""
         body, bins = self.target.body.array, self.settings.fusion.nmi_bins
         mr = self.target.mr.array[body]
         return np.array([normalised_mutual_information(mr, (a.mr * a.votes)[body], bins) for a in self.atlases])
 
     @cached_property
     def class_ct(self) -> Array:
-        """The pseudo-CT that the target's MR gives by itself."""
+        """A five-class pseudo-CT in HU, segmented from the target's MR without any atlas."""
         scan = self.target
         classes = five_classes(scan.mr.array, scan.body.array, scan.lungs.array, scan.fat_fraction, self.soft_tissue)
         return class_hu(classes, self.settings.attenuation.kvp)

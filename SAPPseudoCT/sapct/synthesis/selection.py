@@ -17,7 +17,10 @@ from sapct.synthesis.warped import WarpedAtlas
 @storable
 @dataclass(frozen=True, eq=False)
 class Composite:
-    """`asm` is k where the k-th atlas fits best and 0 where none has a vote. The rest is that atlas's."""
+    """The best atlas's MR, CT and lungs at each voxel.
+
+    `asm` is that atlas's number, from 1; 0 where none has a vote.
+    """
 
     asm: Array
     mr: Array
@@ -26,7 +29,28 @@ class Composite:
 
 
 def select_atlases(target: Scan, atlases: Iterable[WarpedAtlas], settings: Selection) -> Composite:
-    """LNCC, clipped at 0 and averaged in an axial window; the highest wins."""
+    """Choose the best atlas at each voxel: the atlas selection matrix (SAP paper, section 2.3.2).
+
+    Each atlas's LNCC with the target is clipped at 0 and averaged in an axial window; the highest wins.
+
+    Args:
+        target: The preprocessed target, with its masks.
+        atlases: The atlases, warped onto the target's grid.
+        settings: The `selection` section of the settings.
+
+    Returns:
+        The selection matrix, and the MR, CT (HU) and lung mask that are composed of the chosen atlases.
+
+    Example:
+        >>> from sapct.registration import Registrar
+        >>> from sapct.synthesis.warped import warp_atlas
+        >>> library, settings = sapct.Library("library"), sapct.Settings()
+        >>> target, *atlases = (library.load(entry) for entry in library.entries())
+        >>> register = Registrar(target.scan.mr, settings.registration)
+        >>> warped = [warp_atlas(atlas, register(atlas.scan.mr), target.scan.mr.grid) for atlas in atlases]
+        >>> np.unique(select_atlases(target.scan, warped, settings.selection).asm).tolist()
+        [0, 1, 2]
+    """
     grid, body = target.mr.grid, target.body.array
     lncc = LocalCorrelation(target.mr, settings.lncc_sigma_mm)
     window = settings.window_mm / grid.voxel_mm * (0, 1, 1)

@@ -35,7 +35,7 @@ class LibrarySupply(Protocol):
 
 
 class AtlasSupply(LibrarySupply, Protocol):
-    """The same, with a target. Registrations are made when they are first asked for, and are stored."""
+    """A library's atlases together with a target. Registrations are computed when first needed, and are cached."""
 
     scan: Scan
     settings: Settings

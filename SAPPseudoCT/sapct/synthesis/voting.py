@@ -8,7 +8,7 @@ from sapct.image import Array
 
 
 def weighted_mean(shape: tuple[int, ...], ballots: Iterable[tuple[Array, Array]]) -> tuple[Array, Array]:
-    """From (values, weights) for each atlas: the mean, and where any had weight."""
+    """The weighted mean of each atlas's (values, weights), and the mask of voxels with any weight."""
     total, weight = np.zeros((2, *shape), np.float32)
     for values, weights in ballots:
         total += values * weights

@@ -1,4 +1,4 @@
-"""Atlases as they lie on the target."""
+"""Atlases warped onto the target's grid."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -24,9 +24,9 @@ class WarpedAtlas:
     votes: Array
     lungs: Array
     whole_lung_ml: float | None = None
-    """Measured on the atlas's own MR, before any warp."""
+    """The lung volume in the atlas's own MR, before any warp; None if the lungs are truncated or absent."""
     fat_fraction: Callable[[], Array | None] = lambda: None
-    """Read and warped on demand, since only one method uses it."""
+    """Gives the warped fat fraction. It is read on demand, since only one method uses it."""
 
 
 def warp_atlas(atlas: Atlas, warp: Warp, grid: Grid) -> WarpedAtlas:

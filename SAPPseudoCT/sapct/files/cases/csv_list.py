@@ -15,7 +15,10 @@ _NOTHING = ("", "-", "–", "—", "na", "n/a", "#n/a", "none", "null", "nan")
 
 
 def read_case_list(path: Path) -> list[CaseFiles]:
-    """Paths are relative to the file. Without an id, a case is named after the folder that holds its images."""
+    """Read the cases of a CSV file.
+
+    Paths are relative to it. A case without an id is named after its images' folder.
+    """
     try:
         found = table(read_text(path), lambda header: not lacking(set(map(_role, header))))
     except csv.Error as error:

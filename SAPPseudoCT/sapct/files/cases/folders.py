@@ -44,7 +44,7 @@ def find_cases(path: Path | str) -> list[CaseFiles]:
 
 
 def _case_folders(folder: Path, depth: int) -> Iterator[Path]:
-    """Folders with none of the images are searched only where they have no case beside them."""
+    """Yield the case folders. A folder without images is searched only if none of its siblings is a case."""
     folders = [entry for entry in _entries(folder) if entry.is_dir() and not _is_output(entry)]
     if _is_whole(folder) and not any(map(_is_whole, folders)):
         yield folder
@@ -56,7 +56,7 @@ def _case_folders(folder: Path, depth: int) -> Iterator[Path]:
 
 
 def _is_output(folder: Path) -> bool:
-    """A library or a study among the cases has folders with mr and ct too, of the very same patients."""
+    """Whether the folder is a library or a study's results, whose mr and ct files must not be taken for cases."""
     return (folder / WRITTEN).exists() or ((folder / MANIFEST).exists() and (folder / ATLASES).exists())
 
 

@@ -29,12 +29,12 @@ def image_type(item: Slice) -> tuple[str, ...]:
 
 
 def shows_anatomy(item: Slice) -> bool:
-    """Not a localiser, a part of the complex signal or a fat-fraction map."""
+    """Whether the slice is anatomical: not a localiser, a phase, real or imaginary image, or a fat-fraction map."""
     return _NOT_ANATOMY.isdisjoint(image_type(item))
 
 
 def named_channel(item: Slice) -> str | None:
-    """From the image type, else from the description: Siemens ends it with the channel, GE begins it so."""
+    """The Dixon channel from Image Type, else from Series Description (a suffix for Siemens, a prefix for GE)."""
     description = str(item.get("SeriesDescription", "")).upper()
     affixes = re.findall(r"^([A-Z]+):", description) + re.findall(r"_([A-Z]+)$", description)
     for words in (image_type(item), affixes):
@@ -45,7 +45,7 @@ def named_channel(item: Slice) -> str | None:
 
 
 def timed_channel(item: Slice, others: Sequence[Slice]) -> str | None:
-    """For one echo of a gradient-echo scan with several, from the angle between fat and water."""
+    """In-phase or opposed-phase, from the fat–water phase angle at this echo of a multi-echo gradient-echo scan."""
     marks = [(keyword, item.get(keyword)) for keyword in ("SeriesInstanceUID", "SeriesDescription")]
     echoes = {echo_ms(other) for other in others if any(mark and other.get(key) == mark for key, mark in marks)}
     tesla = float(item.get("MagneticFieldStrength", 0))

@@ -82,7 +82,7 @@ def _echoes(stack: Stack) -> list[Stack]:
 
 
 def _stations(stack: Stack) -> list[Stack]:
-    """An MR series may hold all stations. Left together, two that overlap would be shuffled into each other."""
+    """Split an MR series into its stations, so that the slices of overlapping stations are not interleaved."""
     if stack[0].get("Modality") != "MR":
         return [stack]
     by_number = _grouped(stack, lambda item: (item.get("StackID"), item.get("AcquisitionNumber")))
@@ -93,7 +93,7 @@ def _stations(stack: Stack) -> list[Stack]:
 
 
 def _runs(stack: Stack) -> list[Stack]:
-    """The slices in the order of their numbers, cut wherever they turn back or step aside."""
+    """Sort the slices by instance number, and split them wherever the step between slices changes direction."""
     runs: list[Stack] = []
     for item in sorted(stack, key=lambda item: (int(item.get("InstanceNumber", 0)), item.frame)):
         goes_on = bool(runs)

@@ -44,7 +44,7 @@ class Slice:
 
     @cached_property
     def plane(self) -> Array:
-        """What the slices of one volume have in common."""
+        """Orientation, pixel spacing and matrix size, which the slices of one volume share."""
         return np.hstack([self.get(keyword) for keyword in _GEOMETRY[1:]]).astype(float)
 
     def values(self) -> Array:

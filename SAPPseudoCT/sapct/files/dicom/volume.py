@@ -25,7 +25,7 @@ _HOLE_IN_USUAL_GAPS = 2.5
 
 @contextmanager
 def _tolerantly() -> Iterator[None]:
-    """Scanners and anonymisers break the standard in many harmless ways."""
+    """Silence pydicom's warnings, since scanners and anonymisers break the standard in many harmless ways."""
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="pydicom")
         yield
@@ -66,7 +66,7 @@ def read_channels(path: Path, channel: str, also: Collection[str] = ()) -> dict[
 
 @_tolerantly()
 def volume_of(stack: Stack, path: Path) -> Image:
-    """Evenly spaced and at right angles, whatever the gaps between the slices and the gantry's tilt."""
+    """Assemble slices into an evenly spaced, orthogonal volume, correcting uneven gaps and gantry tilt."""
     first = stack[0]
     along_row, along_column = np.array(first.get("ImageOrientationPatient"), float).reshape(2, 3)
     axes = np.column_stack([along_row, along_column, np.cross(along_row, along_column)])

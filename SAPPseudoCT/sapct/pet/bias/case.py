@@ -28,7 +28,7 @@ _NAME = re.compile(r"[^\W_][\w.+-]{0,39}")
 
 
 def check_names(names: Sequence[str]) -> None:
-    """They become parts of file names, also where upper and lower case are the same."""
+    """Check that method names are valid in file names, and distinct on a case-insensitive file system."""
     if not names:
         raise InputError("there is no candidate to compare with the reference")
     taken = {REFERENCE}
@@ -82,7 +82,7 @@ class Case:
         *,
         simulated: bool = False,
     ) -> Result:
-        """`source` is the file that `reference` came from."""
+        """Measure each PET's bias by tissue and VOI. `source` is the file that `reference` came from."""
         progress("measure", 0, 1)
         meter = BiasMeter(reference, self.scored)
         if not meter.has_activity:

@@ -36,7 +36,36 @@ def measure_pet_bias(
     overwrite: bool = False,
     progress: Progress = silent,
 ) -> dict[str, Any]:
-    """Compare `pets`, by method, with the `reference`, corrected with the CT. Returns what `bias.json` holds."""
+    """Measure the bias of PETs that were reconstructed with other μ-maps than the CT's.
+
+    The relative error is 100·(PET − reference)/reference (SAP paper, Eqs. 7 and 8), by voxel and of a region's mean.
+
+    Args:
+        ct: The patient's CT in HU, aligned to the PETs. It defines the tissue classes.
+        reference: The PET that was corrected with the CT.
+        pets: The PET that was corrected with each method's μ-map, by method name, in the reference's unit.
+        out: The folder for `bias.json`, `bias.csv`, `report.html` and the bias maps.
+        vois: Volumes of interest, as a label map or Slicer's `.seg.nrrd`.
+        mask: The region to score; by default the body in the CT.
+        lungs: The lung mask; by default the lungs in the CT.
+        settings: The settings, of which the bone threshold is used.
+        overwrite: Whether to replace other results in `out`.
+        progress: Called with a stage's name, the steps done and their total.
+
+    Returns:
+        The content of `bias.json`. Its `rows` hold the errors in %, for each method and region.
+
+    Raises:
+        InputError: An image is unreadable, lies elsewhere or is in another unit; a method's name is not valid in a
+            file name; or `out` holds other results.
+
+    Example:
+        >>> pet = sapct.read_suv("patient/pet.nii.gz")
+        >>> sapct.write_image(pet.like(0.9 * pet.array), "low.nii.gz")
+        >>> record = sapct.measure_pet_bias("patient/ct.nii.gz", "patient/pet.nii.gz", {"low": "low.nii.gz"}, "bias")
+        >>> {row["region"]: round(row["error_percent"]) for row in record["rows"]}
+        {'lung': -10, 'fat': -10, 'soft_tissue': -10, 'bone': -10}
+    """
     check_names(list(pets))
     case = Case(ct, vois, mask, lungs, settings or Settings())
     truth = _read_pet(reference)
@@ -65,7 +94,41 @@ def simulate_pet_bias(
     overwrite: bool = False,
     progress: Progress = silent,
 ) -> dict[str, Any]:
-    """Project `activity` through the CT, and reconstruct it with each candidate. Returns what `bias.json` holds."""
+    """Simulate the PET bias of μ-maps: project the activity through the CT, and reconstruct it with each by OSEM.
+
+    The simulation is two-dimensional, without scatter, randoms, noise or time of flight.
+
+    Args:
+        ct: The patient's CT in HU, aligned to the other images.
+        activity: An attenuation-corrected PET in any unit, taken as the true activity.
+        out: The folder for `bias.json`, `bias.csv`, `report.html`, the simulated PETs and the bias maps.
+        mumaps: Candidates in cm⁻¹, by method name.
+        pseudo_cts: Candidates in HU, by method name.
+        vois: Volumes of interest, as a label map or Slicer's `.seg.nrrd`.
+        mask: The region to score, and in which a candidate replaces the CT; by default the body is scored.
+        lungs: The lung mask; by default the lungs in the CT.
+        settings: The settings, of which `simulation`, `attenuation` and the bone threshold are used.
+        overwrite: Whether to replace other results in `out`.
+        progress: Called with a stage's name, the steps done and their total.
+
+    Returns:
+        The content of `bias.json`. Its `rows` hold the errors in %, for each method and region.
+
+    Raises:
+        InputError: There is no candidate; an image is unreadable, lies elsewhere or is in the wrong unit; or `out`
+            holds other results.
+
+    Example:
+        Without bone in the μ-map, uptake in bone is underestimated.
+
+        >>> ct = sapct.read_ct("patient/ct.nii.gz")
+        >>> sapct.write_image(ct.like(np.minimum(ct.array, 50)), "no_bone.nii.gz")
+        >>> record = sapct.simulate_pet_bias(
+        ...     "patient/ct.nii.gz", "patient/pet.nii.gz", "bias", pseudo_cts={"no-bone": "no_bone.nii.gz"}
+        ... )
+        >>> [row["error_percent"] < 0 for row in record["rows"] if row["region"] == "bone"]
+        [True]
+    """
     settings, mumaps, pseudo_cts = settings or Settings(), mumaps or {}, pseudo_cts or {}
     check_names([*mumaps, *pseudo_cts])
     case, source, paths = Case(ct, vois, mask, lungs, settings), read_activity(Path(activity)), {**mumaps, **pseudo_cts}
@@ -91,10 +154,10 @@ def simulate_pet_bias(
 
 
 def _read_pet(path: Path | str) -> Image:
-    """DICOM as SUV, since two series may differ in their scale or in the time they are decayed to."""
+    """Read a PET. DICOM is converted to SUV, since two series may differ in scale or decay-correction time."""
     return (read_suv if is_dicom_path(Path(path)) else read_activity)(Path(path))
 
 
 def _hardware(ct: Image, body: Image) -> Array:
-    """The couch and the like. No MR shows them, so the paper puts the CT's into every μ-map."""
+    """A mask of the couch and other hardware. MR does not show them, so the paper copies them from the CT."""
     return (ct.array > _HARDWARE_HU) & ~dilate(body.array, max(_SKIN_MM, *ct.grid.spacing[:2]), ct.grid.voxel_mm)

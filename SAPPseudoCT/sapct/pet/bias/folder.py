@@ -62,7 +62,26 @@ def bias_folder(
 
 
 def pool_pet_bias(results: Iterable[Path | str], out: Path | str, *, overwrite: bool = False) -> Record:
-    """The paper's tables over several patients' result folders. Regions and methods are matched by name."""
+    """Pool several patients' PET bias into the SAP paper's tables. Regions and methods are matched by name.
+
+    Args:
+        results: Folders that `measure_pet_bias` or `simulate_pet_bias` wrote, one for each patient.
+        out: The folder for the pooled `bias.json`, `bias.csv` and `report.html`.
+        overwrite: Whether to replace other results in `out`.
+
+    Returns:
+        The content of `bias.json`, whose `rows` are those of all patients.
+
+    Raises:
+        InputError: A folder holds no result, a pooled one or the same as another; the results were not measured or
+            simulated alike; or `out` holds other results.
+
+    Example:
+        >>> pet = "patient/pet.nii.gz"
+        >>> _ = sapct.measure_pet_bias("patient/ct.nii.gz", pet, {"same": pet}, "first")
+        >>> {row["case"] for row in sapct.pool_pet_bias(["first"], "pooled")["rows"]}
+        {'first'}
+    """
     records: dict[str, Record] = {}
     for folder in map(Path, results):
         record = _read_record(folder)
@@ -102,7 +121,7 @@ def _read_record(folder: Path) -> Record:
 
 
 def _earlier_files(out: Path) -> list[str]:
-    """They may be of other methods than now, and must not stay beside the new ones."""
+    """The images of an earlier result in `out`. They may be of other methods, and must not outlive it."""
     try:
         listed = _read_record(out)["files"]
     except InputError:

@@ -39,7 +39,7 @@ class BiasMeter:
         return bool(self._clear.any())
 
     def region(self, mask: Image) -> Region:
-        """A mask on any grid. One that is smaller than a PET voxel still counts."""
+        """The PET voxels of a mask on any grid, with partial-volume weights, so that sub-voxel masks count."""
         shares = (averaged(mask, self.reference.grid).array * self._inside).ravel()
         voxels = np.flatnonzero(shares)
         return Region(voxels, shares[voxels].astype(float))
@@ -50,7 +50,7 @@ class BiasMeter:
         return {name: self.region(ct.like(classes[name] & self._scored.array)) for name in TISSUES}
 
     def bias_map(self, pet: Image) -> Image:
-        """In per cent; 0 where nothing is scored or the reference is too faint."""
+        """The voxelwise relative error in %; 0 outside the scored region and where the reference is too faint."""
         reference = self.reference.array
         return pet.like(100 * np.divide(pet.array - reference, reference, np.zeros_like(reference), where=self._clear))
 

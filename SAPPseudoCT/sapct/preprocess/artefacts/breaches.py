@@ -17,7 +17,7 @@ _WALL_MM = 32.0
 
 
 def plugs(solid: Array, voxel: Array) -> Array:
-    """The stretches of chest wall that close the cavities of a body mask."""
+    """A mask of the missing chest wall that would close each open cavity of a body mask."""
     cavities = _cavities(solid, voxel)
     if not cavities.any():
         return cavities

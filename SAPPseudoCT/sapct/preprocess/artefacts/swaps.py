@@ -33,7 +33,7 @@ def unswapped(mr: Image, body: Image, water: Image, fat: Image) -> tuple[Image, 
 
 
 def _swapped_slices(mr: Image, body: Image, water: Image, fat: Image) -> Array:
-    """Anatomy goes on from slice to slice, which shows where a swap begins; fat's habits show which side is right."""
+    """Which axial slices are swapped. Continuity finds where a swap begins; subcutaneous fat shows which side it is."""
     steps = np.array([1, *np.maximum(_SAMPLE_MM // mr.grid.voxel_mm[1:], 1)], int)
     signal, inside, w, f = (image.array[:, :: steps[1], :: steps[2]] for image in (mr, body, water, fat))
     voxel = mr.grid.voxel_mm * steps

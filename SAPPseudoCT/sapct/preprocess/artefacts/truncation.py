@@ -24,7 +24,7 @@ _SIDES = ("right", "left", "front", "back")
 
 
 def cut_findings(mr: Image, body: Image, outline: Image | None) -> tuple[Finding, ...]:
-    """Where the body ends because the MR, as it was read, does, and no PET sees further. Only sides count."""
+    """A finding if the MR's transaxial field of view truncates the body and no uncorrected PET covers the rest."""
     coarse = body.grid.with_spacing(np.maximum(body.grid.spacing, _SPACING_MM))
     grid = _padded(coarse, np.array([[0, 0], [2, 2], [2, 2]]))
     solid = regrid(body, coarse).resampled(grid).array > 0.5
@@ -83,7 +83,7 @@ def missing_body(body: Image, outline: Image, mr: Image) -> Image:
 
 
 def _footprint(mr: Image) -> Image:
-    """What the MR sees of any slice, drawn out along the patient. Exact zeros beside noisy air were never measured."""
+    """The MR's transaxial field of view, extruded along the patient. Exact zeros beside noisy air lie outside it."""
     axis, grid = long_axis(mr.grid), mr.grid
     slices = np.moveaxis(mr.array, axis, 0)[:: max(grid.shape[axis] // 32, 1)]
     seen = slices.max(0) > 0

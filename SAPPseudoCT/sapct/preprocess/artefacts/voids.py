@@ -45,7 +45,7 @@ def body_with_voids(mr: Image, settings: Body) -> tuple[Image, Image]:
 
 
 def _found(find: Callable[[Array, Array], Array], body: Image) -> Array:
-    """What a search on a coarse grid adds to the body."""
+    """Run `find` on a coarse copy of the body mask, and return the voxels that it adds, on the body's grid."""
     grid = body.grid.with_spacing(np.maximum(body.grid.spacing, _SPACING_MM))
     added = find(regrid(body, grid).array > 0.5, grid.voxel_mm)
     if not added.any():
@@ -87,7 +87,7 @@ def _directions() -> Array:
 
 
 def _bite(core: Array, solid: Array, voxel: Array) -> Array:
-    """The convex hull of the wall that faces the core, if that wall is most of what the core sees."""
+    """The void around `core`: the convex hull of the surrounding skin, if most rays from the core hit that skin."""
     centre = np.argwhere(core).mean(0)
     directions = np.concatenate([_directions(), -_directions()])
     steps = np.arange(0, _REACH_MM, voxel.min() / 2)

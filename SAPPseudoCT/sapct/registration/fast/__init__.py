@@ -78,6 +78,6 @@ class Deformation:
 
 
 def _cropped(image: Image) -> Image:
-    """Without the air around the patient."""
+    """The image cropped to the patient, with a margin."""
     tissue = image.array > 0.5
     return image.cropped(bounding_box(tissue, _MARGIN_MM / image.grid.voxel_mm)) if tissue.any() else image

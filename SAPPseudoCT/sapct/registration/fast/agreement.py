@@ -1,4 +1,4 @@
-"""Making neighbouring nodes agree on their shifts: dynamic programming along each axis in turn.
+"""Regularisation of the discrete displacement search: min-sum dynamic programming along each axis in turn.
 
 Many chains of nodes are worked side by side in 16-bit integers, so that every inner loop is a run of whole vectors.
 """
@@ -19,7 +19,7 @@ def agreed_shifts(cost: Array, penalties: Array) -> Array:
     """
     labels, nodes = np.array(cost.shape[:3]), np.arange(cost[0, 0, 0].size).reshape(cost.shape[3:])
     table, best = cost.reshape(-1, nodes.size), np.empty(nodes.size, np.int16)
-    # One axis after the other, so that in the end each node has heard from all others.
+    # One axis after the other, so that in the end messages have passed between all nodes.
     for axis in (2, 1, 0):
         firsts = nodes.take(0, axis).ravel()
         chains = np.resize(firsts, (-(-len(firsts) // _LANES), _LANES)).astype(np.uint32)

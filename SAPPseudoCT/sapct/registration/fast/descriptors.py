@@ -13,7 +13,7 @@ from sapct.numerics.filters import blur
 from sapct.numerics.parallel import kernel, split
 
 OUTSIDE = np.int64(-(2**61))
-"""Three spare bits. Set where an image has no data, they make a match with its continued edge a little dearer."""
+"""Three spare bits, set where an image has no data, which add a small cost to matching its extrapolated edge."""
 
 # The twelve pairs of a voxel's face neighbours that share an edge are six steps, each taken from two places.
 _AXES = np.eye(3, dtype=np.int64)
@@ -26,7 +26,7 @@ _BITS_PER_UNIT = 4.0
 
 
 def describe(values: Array) -> Array:
-    """One word for each voxel of an image in which soft tissue is 1."""
+    """The 64-bit descriptor of each voxel of an image that is scaled to put soft tissue at 1."""
     padded = np.pad(values, 2, mode="edge")
 
     def shifted(step: Array) -> Array:

@@ -43,7 +43,7 @@ class Refinement:
         self._damping = np.float32(_DAMPING / fixed.grid.voxel_mm.mean() ** 2)
 
     def __call__(self, moving: Image, warp: Warp) -> Warp:
-        """`warp`, improved below the size of a voxel."""
+        """Refine `warp` to sub-voxel accuracy."""
         moving, warp = contrast(moving), warp.on(self._nodes)
         # What the coarser levels found is taken as given, or stiffness would undo large true differences.
         settled = warp.array
@@ -121,7 +121,7 @@ def _invert(start: int, stop: int, equations: Array, strain: Array, links: Array
 
 @kernel
 def _sweep(start: int, stop: int, equations: Array, links: Array, colour: int, u: Array) -> None:
-    """Gauss–Seidel with over-relaxation, on the nodes of one colour of a chessboard."""
+    """One red–black Gauss–Seidel sweep with over-relaxation, over the nodes of one colour."""
     depth, rows, columns, _ = u.shape
     over = np.float32(1.5)
     for k in range(start, stop):

@@ -1,4 +1,4 @@
-"""Discrete displacement search: every node tries every shift within reach, and neighbours are made to agree."""
+"""Discrete displacement search: a cost for every shift of every control point, then regularisation."""
 
 from typing import Any
 

@@ -37,7 +37,7 @@ def write_csv_files(study: Mapping[str, Any], folder: Path) -> None:
 
 
 def as_text(name: str) -> str:
-    """With an apostrophe in front if a spreadsheet would take it for a formula, number, date or truth value."""
+    """Prefix an apostrophe if a spreadsheet would take the name for a formula, number, date or truth value."""
     return f"'{name}" if _NOT_TEXT.match(name) else name
 
 

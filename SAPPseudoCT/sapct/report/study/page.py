@@ -45,7 +45,7 @@ def study_report(study: Study, folder: Path) -> str:
 
 
 def _typical_case(study: Study) -> Mapping[str, Any]:
-    """The median by bone Dice over all methods, so that no method's best day is picked."""
+    """The patient with the median bone Dice, summed over all methods, so that the pictures favour no method."""
 
     def total_dice(case: Mapping[str, Any]) -> float:
         return sum(result["scores"]["bone"]["dice"] or 0 for result in case["methods"].values() if result["scores"])

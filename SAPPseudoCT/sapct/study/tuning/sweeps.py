@@ -16,10 +16,10 @@ class Sweep:
     method: str
     measure: str = BONE
     values: tuple[float, ...] = ()
-    """By default, from a quarter of the setting's present value to four times it."""
+    """The values to try; by default, from a quarter of the setting's present value to four times it."""
 
     def candidates(self, settings: Settings) -> list[float]:
-        """The present value is always one of them, so a sweep cannot make the score worse."""
+        """The values to try, which always include the present one, so that a sweep cannot worsen the score."""
         present = float(settings.value(self.setting))
         low, high = settings.specs()[self.setting].range or (present, present)
         return sorted({present, *(self.values or (min(max(present * factor, low), high) for factor in _FACTORS))})

@@ -36,6 +36,8 @@ class Need(Flag):
 
 @dataclass(frozen=True)
 class Method:
+    """The declaration of a pseudo-CT or bone segmentation method. Its code is in the module of the same name."""
+
     name: str
     title: str
     sections: tuple[str, ...] = ()
@@ -63,6 +65,22 @@ class Method:
             self._module.train(supply)
 
     def estimate(self, inputs: Inputs) -> Estimate:
+        """Compute the method's pseudo-CT or bone mask, before the rules for lesions and gas.
+
+        Args:
+            inputs: The target and the warped atlases. A method with a model takes only those of its own `prepare`.
+
+        Returns:
+            `values` on the target's grid, in HU or boolean if `bone_only`, with findings and any uncertainty in HU.
+
+        Example:
+            >>> from sapct.synthesis.inputs import Inputs
+            >>> library = sapct.Library("library")
+            >>> inputs = Inputs(library.load(library.entry("phantom-1")).scan, [], sapct.Settings())
+            >>> estimate = METHODS["three-class"].estimate(inputs)
+            >>> print(np.unique(sapct.hu_to_mu(estimate.values).round(3)))
+            [0.    0.022 0.098]
+        """
         return self._module.estimate(inputs)
 
     @property

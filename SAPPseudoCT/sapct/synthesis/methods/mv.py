@@ -13,7 +13,7 @@ def estimate(inputs: Inputs) -> Estimate:
 
 
 def majority(inputs: Inputs, atlases: Iterable[WarpedAtlas]) -> tuple[Array, Array]:
-    """Bone, and where anyone voted."""
+    """The majority-vote bone mask, and the mask of voxels where any atlas has a vote."""
     threshold = inputs.settings.bone.threshold_hu
     share, covered = weighted_mean(inputs.grid.shape, ((atlas.ct >= threshold, atlas.votes) for atlas in atlases))
     return share > 0.5, covered

@@ -1,4 +1,4 @@
-"""The dose that was left at the moment a slice's values refer to."""
+"""Decay correction of the injected dose to the time that a slice's values refer to."""
 
 import math
 from collections.abc import Sequence
@@ -15,7 +15,7 @@ _MOST_HALF_LIVES = 10
 
 
 class Decay:
-    """For the slices of one series."""
+    """Computes the decay-corrected dose for the slices of one PET series."""
 
     def __init__(self, series: Sequence[Tags]) -> None:
         self._series = series
@@ -73,7 +73,7 @@ def _acquired(tags: Tags) -> datetime:
 
 
 def _mean_delay(tags: Tags, duration_keyword: str = "ActualFrameDuration") -> timedelta:
-    """From the start of a frame to when the activity equals its mean over the frame."""
+    """The time from a frame's start until the decaying activity equals its mean over the frame."""
     rate = math.log(2) / tags.number("RadionuclideHalfLife")
     decays = rate * tags.number(duration_keyword) / 1000
     return timedelta(seconds=math.log(decays / -math.expm1(-decays)) / rate)
@@ -101,7 +101,7 @@ def _uptake_s(tags: Tags, moment: datetime) -> float:
 
 
 def _seconds(start: datetime, end: datetime) -> float:
-    """A time without a zone is taken to be in that of the other."""
+    """Seconds from `start` to `end`. If only one has a time zone, the other is assumed to share it."""
     if start.tzinfo is None or end.tzinfo is None:
         start, end = start.replace(tzinfo=None), end.replace(tzinfo=None)
     return (end - start).total_seconds()

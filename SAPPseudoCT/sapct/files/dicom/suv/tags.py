@@ -28,7 +28,7 @@ def named(keyword: str) -> str:
 
 
 class Tags:
-    """Of one slice, with those of its radiopharmaceutical. `note` is told of each assumption that is made."""
+    """The DICOM tags of one slice and its radiopharmaceutical. `note` is called with each assumption made."""
 
     def __init__(self, item: Slice, note: Callable[[str], None]) -> None:
         self.item, self.note = item, note

@@ -29,7 +29,7 @@ def widths(layout: Layout) -> tuple[int, ...]:
 class Corrector:
     parameters: Array
     dixon: Array
-    """How much of a Dixon scan it was taught with."""
+    """How much of a Dixon scan it was trained with."""
     step_mm: Array
     scales: Array
     """Of the uncertainty, in soft tissue, bone and lung."""

@@ -1,4 +1,4 @@
-"""The `learn` stage: which of a library's patients teach the corrector, and when the library's own will do."""
+"""The `learn` stage: which of a library's patients train the corrector, and when the library's own will do."""
 
 from collections.abc import Sequence
 from contextlib import suppress

@@ -30,7 +30,7 @@ def local_misfit(scan: Scan, unit: float, fused: Fused) -> Image:
 
 
 def misfit_levels(misfit: Image) -> Array:
-    """What is usual in this patient, and what is rare."""
+    """Median and 99.8th percentile of the misfit."""
     values = misfit.array[np.isfinite(misfit.array)]
     return np.quantile(values, (0.5, _RARE)) if values.size else np.zeros(2)
 

@@ -1,4 +1,4 @@
-"""Teaching the corrector with the library's own patients, each seen through other patients' atlases."""
+"""Training the corrector on the library's own patients, each with other patients' atlases registered to it."""
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
@@ -82,7 +82,7 @@ def train(
 
 
 def _scales(lessons: Sequence[Lesson], layout: Layout, steps: int, bone_hu: float) -> Array:
-    """A network is too sure of the patients that it has seen. So two brief ones each judge the other's half."""
+    """Calibrate the uncertainty by two-fold cross-validation over patients."""
     halves = lessons[::2], lessons[1::2] or lessons
     parts = []
     for taught, unseen in (halves, halves[::-1]):
