@@ -42,7 +42,7 @@ def test_morphology_is_in_millimetres(radius):
 def test_regions_are_reported_largest_first_with_their_volume_and_place():
     mask = np.zeros((9, 9, 9), bool)
     mask[1, 1, 1] = mask[2, 4:7, 2] = mask[5:8, 5:8, 5:8] = True
-    found = regions("kind", "{:.0f} ml", Image(mask, Grid((9, 9, 9), (10, 10, 10), (100, 0, 0))), 2)
+    found = regions("void", "{:.0f} ml", Image(mask, Grid((9, 9, 9), (10, 10, 10), (100, 0, 0))), 2)
     assert [(one.message, one.position) for one in found] == [("27 ml", (160, 60, 60)), ("3 ml", (120, 50, 20))]
 
 

@@ -17,8 +17,7 @@ from sapct.pet.bias.atlas import AtlasBias
 from sapct.pipeline.run import result_images
 from sapct.preprocess.lungs import is_cut, volume_ml
 from sapct.settings import Settings
-from sapct.synthesis.inputs import Estimate
-from sapct.synthesis.methods.sap_plus.distribution import INTERVAL_90
+from sapct.synthesis.inputs import INTERVAL_90, Estimate
 
 _KEPT_IMAGES = ("pseudo_ct", "bone", "uncertainty")
 

@@ -19,6 +19,9 @@ from sapct.synthesis.selection import Composite, select_atlases
 from sapct.synthesis.tissue_classes import class_hu, five_classes
 from sapct.synthesis.warped import WarpedAtlas
 
+INTERVAL_90 = 1.645
+"""The true HU lies within this many uncertainties of the estimate for 90 % of the voxels."""
+
 _RIM_MM = 4.0  # thinner gaps in coverage are only a mismatch of the skin
 
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from sapct.image import Array
 from sapct.numerics.parallel import kernel
+from sapct.synthesis.inputs import INTERVAL_90
 
 LEVELS = np.concatenate(
     [
@@ -18,8 +19,6 @@ LEVELS = np.concatenate(
     ],
     dtype=np.float32,
 )
-INTERVAL_90 = 1.645
-"""The true HU lies within this many uncertainties of the estimate for 90 % of the voxels."""
 
 _EDGES = np.concatenate([LEVELS[:1], (LEVELS[1:] + LEVELS[:-1]) / 2, LEVELS[-1:]])
 _CUTS = (0.25, 0.75)
