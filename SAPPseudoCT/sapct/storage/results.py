@@ -20,7 +20,8 @@ def results_folder(
 ) -> Iterator[Path]:
     """Hold `out` for one run. What the block writes into the folder it is given appears in `out` together.
 
-    `names` are all the files that such a run may write beside `record_name`; `fingerprint` is of the request.
+    `names` are all the files that such a run may write beside `record_name`, also as `subfolder/name`;
+    `fingerprint` is of the request.
     Without `overwrite`, only the same request may replace results, and only those that nobody has changed since.
     """
     with writing_to(out):
@@ -39,14 +40,19 @@ def results_folder(
         with tempfile.TemporaryDirectory(prefix=".unfinished-", dir=out) as temporary:
             folder = Path(temporary)
             yield folder
-            hashes = {path.name: file_hash(path) for path in sorted(folder.iterdir())}
+            files = sorted(path for path in folder.rglob("*") if path.is_file())
+            hashes = {path.relative_to(folder).as_posix(): file_hash(path) for path in files}
             written = {"record": record_name, "fingerprint": fingerprint, **hashes}
             (folder / WRITTEN).write_text(json.dumps(written), encoding="utf-8")
             for name in earlier:
                 (out / name).unlink()
             # The list first: whatever is there after a kill is then known to be this request's.
             for name in (WRITTEN, *hashes):
+                (out / name).parent.mkdir(exist_ok=True)
                 (folder / name).replace(out / name)
+            for subfolder in {(out / name).parent for name in earlier} - {out}:
+                with suppress(OSError):
+                    subfolder.rmdir()
 
 
 def _written(out: Path) -> dict[str, Any]:
