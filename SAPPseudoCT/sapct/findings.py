@@ -2,9 +2,12 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Literal, get_args
 
 Point = tuple[float, float, float]
 """A position in the patient: x, y, z in millimetres, LPS."""
+Part = Literal["body", "lungs", "bone"]
+PARTS: tuple[Part, ...] = get_args(Part)
 
 
 @dataclass(frozen=True)
@@ -14,6 +17,9 @@ class Kind:
     name: str
     found: str
     done: str = "Nothing."
+    part: Part | None = None
+    """The part of the verdict that it bears on. Without one, it counts only towards the overall verdict."""
+    severity: Literal["note", "check", "fail"] = "note"
 
 
 _GROUPS = {
@@ -32,9 +38,9 @@ _GROUPS = {
             "At least 100 ml in or against a lung are dark, but brighter than aerated lung.",
             "They are left out of the lungs.",
         ),
-        Kind("one-lung", "Over 85 % of the lung mask is on one side."),
-        Kind("doubtful-seed", "A lung seed's region is under 150 ml.", "It is taken as lung."),
-        Kind("no-skin", "The body fills the whole image."),
+        Kind("one-lung", "Over 85 % of the lung mask is on one side.", part="lungs", severity="check"),
+        Kind("doubtful-seed", "A lung seed's region is under 150 ml.", "It is taken as lung.", "lungs", "check"),
+        Kind("no-skin", "The body fills the whole image.", part="body", severity="check"),
     ),
     "The pseudo-CT": (
         Kind("uncovered", "No atlas reaches this part of the body.", "It gets tissue-class values, without bone."),
@@ -103,8 +109,11 @@ def reference_page() -> str:
         "",
         "A finding has a `kind`, a `message` and, if it has a place, a `position` in LPS millimetres. Commands print",
         "their findings, and reports and JSON records list them. `sapct findings` prints this page.",
+        "A run's [verdict](results.md#the-verdict) is that of its gravest finding. The others are notes.",
     ]
     for title, kinds in _GROUPS.items():
-        lines += ["", f"## {title}", "", "| Kind | What was found | What is done |", "|---|---|---|"]
-        lines += [f"| `{kind.name}` | {kind.found} | {kind.done} |" for kind in kinds]
+        lines += ["", f"## {title}", "", "| Kind | Verdict | What was found | What is done |", "|---|---|---|---|"]
+        for kind in kinds:
+            effect = "" if kind.severity == "note" else f"{kind.part or 'overall'}: {kind.severity}"
+            lines.append(f"| `{kind.name}` | {effect} | {kind.found} | {kind.done} |")
     return "\n".join(lines) + "\n"

@@ -27,6 +27,7 @@ from sapct.pipeline.target import Target
 from sapct.preprocess.lungs import volume_ml
 from sapct.preprocess.scan import Scan
 from sapct.progress import Progress, silent
+from sapct.quality.verdict import REJECTED, verdict_of
 from sapct.registration import require_engine
 from sapct.settings import Settings
 from sapct.storage.hashes import digest
@@ -38,7 +39,8 @@ from sapct.version import __version__, code_hash
 
 RECORD, REPORT = "run.json", "report.html"
 _OWN = "This patient is the library's atlas {}, so the result flatters the method; exclude that atlas."
-_FILES = (REPORT, *(f"{name}.nii.gz" for name in ("pseudo_ct", "mumap", "bone", "body", "lungs", "asm", "uncertainty")))
+_IMAGES = [f"{name}.nii.gz" for name in ("pseudo_ct", "mumap", "bone", "body", "lungs", "asm", "uncertainty")]
+_FILES = (REPORT, *_IMAGES, *(f"{REJECTED}/{name}" for name in _IMAGES))
 
 
 def run(
@@ -67,7 +69,8 @@ def run(
         progress: Called with a stage's name, the steps done and their total.
 
     Returns:
-        The content of `run.json`. Read its `findings` before using the result.
+        The content of `run.json`. Read its `verdict` before using the result: if `verdict["overall"]` is `"fail"`,
+        the images are in `out/rejected`.
 
     Raises:
         InputError: An image, the library or a name is not valid; no atlas can be registered to the MR; or `out`
@@ -103,7 +106,9 @@ def run(
         prediction = Prediction(scan, atlases, entries, settings, steps)
         asm = scan.mr.like(prediction.asm(chosen))
         estimate = prediction.estimate(chosen)
-        record = {
+        findings += estimate.findings
+        record: dict[str, Any] = {
+            "verdict": verdict_of(findings),
             "version": __version__,
             "fingerprint": fingerprint,
             "method": method,
@@ -111,13 +116,13 @@ def run(
             "inputs": inputs,
             "atlases": list(prediction.inputs(chosen).atlas_ids),
             "lung_volume_ml": round(volume_ml(scan.lungs), 1),
-            "findings": [asdict(finding) for finding in (*findings, *estimate.findings)],
+            "findings": [asdict(finding) for finding in findings],
             "stages": steps.times,
         }
 
         def write_images() -> None:
             images = result_images(scan, estimate, asm, grid, settings)
-            list(each(lambda name: write_image(images[name], folder / f"{name}.nii.gz"), images))
+            list(each(lambda name: write_image(images[name], image_folder(folder, record) / f"{name}.nii.gz"), images))
 
         def write_report() -> None:
             from sapct.report.run_report import run_report  # matplotlib is slow to import
@@ -131,6 +136,11 @@ def run(
             together(write_images, write_report)
         (folder / RECORD).write_text(json.dumps(record, indent=2) + "\n", encoding="utf-8")
     return record
+
+
+def image_folder(out: Path, record: dict[str, Any]) -> Path:
+    """Where a run's images are. Those of a failed run lie apart, so that no script takes them for a result."""
+    return out / REJECTED if record["verdict"]["overall"] == "fail" else out
 
 
 def result_images(scan: Scan, estimate: Estimate, asm: Image, grid: Grid, settings: Settings) -> dict[str, Image]:
