@@ -1,6 +1,6 @@
 """The `sapct` command. Each subcommand is a module here with `add_arguments(parser)` and `main(args)`.
 
-They import the engine only inside `main`, so that help comes at once.
+`main` may return an exit status. They import the engine only inside `main`, so that help comes at once.
 """
 
 import argparse
@@ -26,7 +26,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     args.console = console = Console(args.progress)
     try:
         args.settings = chosen_settings(args)
-        args.main(args)
+        return args.main(args) or 0
     except InputError as error:
         console.error(str(error))
         return BAD_INPUT
@@ -38,7 +38,6 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.flush()
         # A normal exit would wait for the worker threads to finish their stage.
         os._exit(INTERRUPTED)
-    return 0
 
 
 def _parser() -> argparse.ArgumentParser:

@@ -4,6 +4,8 @@ import json
 import sys
 from typing import Any
 
+from sapct.findings import KINDS
+
 
 class Console:
     def __init__(self, mode: str) -> None:
@@ -26,7 +28,12 @@ class Console:
                 self._close()
 
     def finding(self, kind: str, message: str, position: Any = None) -> None:
-        self._say("finding", f"Note: {message}", kind=kind, message=message, position=position)
+        self._say(
+            "finding", f"{KINDS[kind].severity.title()}: {message}", kind=kind, message=message, position=position
+        )
+
+    def verdict(self, text: str, verdict: dict[str, Any]) -> None:
+        self._say("verdict", text, **verdict)
 
     def done(self, message: str, **details: Any) -> None:
         self._say("done", message, message=message, **details)

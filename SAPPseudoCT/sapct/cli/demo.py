@@ -12,7 +12,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_progress(parser)
 
 
-def main(args: argparse.Namespace) -> None:
+def main(args: argparse.Namespace) -> int:
     from sapct.files.cases.folders import find_case
     from sapct.pipeline.demo import make_demo
     from sapct.pipeline.patient import Patient
@@ -21,4 +21,4 @@ def main(args: argparse.Namespace) -> None:
     make_demo(args.out, args.console.progress)
     patient = Patient.read(**find_case(args.out / "patient").without_ct)
     record = run(patient, args.out / "library", args.out / "result", progress=args.console.progress)
-    announce(record, args.out / "result", args.console)
+    return announce(record, args.out / "result", args.console)

@@ -7,8 +7,10 @@ from typing import Any
 from sapct.channels import CHANNELS, OF_A_PATIENT
 from sapct.cli.console import Console
 from sapct.cli.options import add_progress, add_results, add_settings
+from sapct.quality.verdict import summary
 from sapct.synthesis.methods import DEFAULT_METHOD, METHODS
 
+FAILED = 3
 _CORRECTIONS = {
     "lung_seeds": ("FILE", "points in the lungs, as Slicer's .mrk.json, .fcsv or .csv (default: find the lungs)"),
     "body_mask": ("IMAGE", "a corrected body mask, in place of the one that would be found"),
@@ -32,7 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_settings(parser, engine=True)
 
 
-def main(args: argparse.Namespace) -> None:
+def main(args: argparse.Namespace) -> int:
     from sapct.pipeline.patient import Patient
     from sapct.pipeline.run import run
 
@@ -47,13 +49,18 @@ def main(args: argparse.Namespace) -> None:
         overwrite=args.overwrite,
         progress=args.console.progress,
     )
-    announce(record, args.out, args.console)
+    return announce(record, args.out, args.console)
 
 
-def announce(record: dict[str, Any], out: Path, console: Console) -> None:
-    from sapct.pipeline.run import REPORT
+def announce(record: dict[str, Any], out: Path, console: Console) -> int:
+    """Print a run's findings and verdict, and return its exit status."""
+    from sapct.pipeline.run import REPORT, image_folder
 
     for finding in record["findings"]:
         console.finding(**finding)
-    report = (out / REPORT).absolute()
+    report, verdict = (out / REPORT).absolute(), record["verdict"]
+    failed = verdict["overall"] == "fail"
+    where = f". Do not use the images; they are in {image_folder(report.parent, record)}" if failed else ""
+    console.verdict(summary(verdict) + where, verdict)
     console.done(f"Report: {report}", report=str(report))
+    return FAILED if failed else 0
