@@ -13,6 +13,10 @@ class InputError(Exception):
     """
 
 
+class UncorrectedPetError(InputError):
+    """A PET that is not corrected for attenuation has no SUV. It can still be read as activity."""
+
+
 class RegistrationError(Exception):
     """Two images could not be brought into alignment."""
 

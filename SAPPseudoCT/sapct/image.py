@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import itertools
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ import SimpleITK as sitk
 from numpy.typing import ArrayLike, NDArray
 
 from sapct.findings import Point
+from sapct.header import Header
 
 Array = NDArray[Any]
 
@@ -90,6 +91,8 @@ class Image:
     Args:
         array: The voxels, indexed z, y, x. A mask is boolean.
         grid: The geometry as in ITK: size, spacing and origin in x, y, z order, in LPS millimetres.
+        header: Whose image it is, if it was read from DICOM. It is no part of the content: images that are computed
+            from this one do not have it, and hashes and stored stages leave it out.
 
     Raises:
         ValueError: The array's shape is not the grid's.
@@ -102,6 +105,7 @@ class Image:
 
     array: Array
     grid: Grid
+    header: Header | None = field(default=None, compare=False)
 
     def __post_init__(self) -> None:
         if self.array.shape != self.grid.shape:

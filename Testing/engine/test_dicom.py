@@ -11,7 +11,10 @@ from pydicom.data import get_testdata_file
 from sapct.errors import InputError
 from sapct.files.dixon import read_dixon
 from sapct.files.images import read_ct, read_image, read_mr, read_suv
+from sapct.header import Header
 from sapct.image import Image
+from sapct.storage.hashes import digest
+from sapct.storage.stage_cache import StageCache
 
 
 @pytest.mark.parametrize(
@@ -146,3 +149,13 @@ def test_a_slice_cut_off_anywhere_is_named(tmp_path, capfd):
         with pytest.raises(InputError, match=r"a1 is (cut off|a damaged)"):
             read_image(tmp_path)
     assert capfd.readouterr() == ("", "")
+
+
+def test_an_image_carries_its_header_which_is_no_part_of_its_content(tmp_path):
+    write_series(tmp_path / "mr", PatientID="7", PatientName="A^B", StudyDate="20250101", KVP=80)
+    image = read_mr(tmp_path / "mr")
+    files = tuple(sorted((tmp_path / "mr").iterdir()))
+    assert image.header == Header("7", "A^B", study_date="20250101", modality="MR", kvp=80, files=files)
+    assert digest(image) == digest(image.like(image.array))
+    cache = StageCache(tmp_path / "stages")
+    assert [cache.result("mr", 0, lambda: image)[0].header for _ in range(2)] == [image.header, None]

@@ -7,7 +7,7 @@ from pydicom import uid
 from scipy.integrate import quad
 
 from sapct.cli import main
-from sapct.errors import InputError
+from sapct.errors import InputError, UncorrectedPetError
 from sapct.export.commands import export_suv
 from sapct.export.series import dataset
 from sapct.files.images import read_image, read_suv
@@ -220,3 +220,20 @@ def test_a_run_is_given_suv_and_never_becquerels(tmp_path, phantom):
     assert Patient.read(mr, pet=pet(tmp_path, activity())).pet.array == pytest.approx(SUV, rel=1e-4)
     with pytest.raises(InputError, match="Bq/ml"):
         Patient.read(mr, pet=saved(phantom.pet.like(phantom.pet.array * activity()), tmp_path / "pet.nii"))
+
+
+def test_a_run_reports_the_assumptions_that_the_suv_command_does(tmp_path, phantom):
+    folder = pet(tmp_path, activity(), PatientWeight=70000)
+    patient = Patient.read(saved(phantom.mr, tmp_path / "mr.nii"), pet=folder).changed()
+    assert list(patient.findings) == export_suv(folder, tmp_path / "suv.nii") != []
+
+
+def test_of_a_folder_with_both_pets_each_input_takes_its_own(tmp_path, phantom):
+    (tmp_path / "nac").mkdir()
+    pet(tmp_path, activity())
+    uncorrected = pet(tmp_path / "nac", 7, CorrectedImage=["DECY"], Units="PROPCPS")
+    patient = Patient.read(saved(phantom.mr, tmp_path / "mr.nii"), pet=tmp_path, nac_pet=tmp_path)
+    assert patient.pet.array == pytest.approx(SUV, rel=1e-4)
+    assert patient.nac_pet.array == pytest.approx(7 * SUV, rel=1e-4)
+    with pytest.raises(UncorrectedPetError):
+        read_suv(uncorrected)

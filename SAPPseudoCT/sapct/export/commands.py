@@ -12,8 +12,7 @@ from sapct.export.dicom_mumap import Template
 from sapct.export.interfile import data_file, gantry_grid, write_interfile
 from sapct.export.series import write_series
 from sapct.files.dicom.series import Stack
-from sapct.files.dicom.suv.conversion import in_suv
-from sapct.files.dicom.volume import find_stack, volume_of
+from sapct.files.dicom.volume import find_stack, suv_of, volume_of
 from sapct.files.formats import WRITABLE, image_extension
 from sapct.files.images import read_ct, read_image, write_image
 from sapct.files.mumap import is_dicom_path, read_mumap
@@ -48,11 +47,10 @@ def export_suv(pet: Path | str, out: Path | str, *, overwrite: bool = False) -> 
     """
     pet, out = Path(pet), Path(out)
     _check_new([out], overwrite)
-    notes: dict[str, None] = {}
-    image = volume_of(in_suv(_series(pet, "the dose and the weight", "PT"), notes.setdefault), pet)
+    image = suv_of(_series(pet, "the dose and the weight", "PT"), pet)
     check_suv(image.array, pet)
     write_image(image, out)
-    return [Finding("suv-assumption", note) for note in notes]
+    return list(image.header.notes if image.header else ())
 
 
 def export_ct(pseudo_ct: Path | str, out: Path | str, *, mr: Path | str | None = None) -> list[Finding]:

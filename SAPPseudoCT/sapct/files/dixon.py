@@ -8,6 +8,7 @@ from sapct.errors import InputError
 from sapct.files.images import read_stations
 from sapct.files.stations import Stations
 from sapct.findings import Finding
+from sapct.header import joined
 from sapct.image import Image
 from sapct.numerics.parallel import each
 
@@ -50,4 +51,5 @@ def read_dixon(paths: Mapping[str, Sequence[Path]]) -> tuple[dict[str, Image], t
 def _sums(water: Stations, fat: Stations, name: str) -> list[Image]:
     if len(water.images) != len(fat.images):
         raise InputError(f"{name} has {len(fat.images)} stations, and the water image {len(water.images)}")
-    return [w.like(w.array + f.resampled(w.grid).array) for w, f in zip(water.images, fat.images, strict=True)]
+    pairs = zip(water.images, fat.images, strict=True)
+    return [Image(w.array + f.resampled(w.grid).array, w.grid, joined((w.header, f.header))) for w, f in pairs]

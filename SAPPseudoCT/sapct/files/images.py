@@ -4,6 +4,7 @@ import shutil
 import tempfile
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -42,7 +43,7 @@ def read_mask(path: Path | str) -> Image:
     image = _read(path)
     if (image.array < 0).any():
         raise InputError(f"{path} is not a mask: it has negative values")
-    return straightened(image.like(image.array > 0))
+    return straightened(replace(image, array=image.array > 0))
 
 
 def read_mr(path: Path | str, channel: str = "in_phase") -> Image:
@@ -99,15 +100,18 @@ def read_ct(path: Path | str) -> Image:
 def read_suv(path: Path | str) -> Image:
     """A PET in standardised uptake values. DICOM is converted; any other format must be in them already."""
     path = Path(path)
-    image = _finite(_read(path, "PT"), path)
+    image = _finite(_read(path, "PT", in_suv=True), path)
     check_suv(image.array, path)
     return straightened(image)
 
 
-def read_activity(path: Path | str) -> Image:
-    """Read a PET in any unit, without conversion to SUV."""
+def read_activity(path: Path | str, *, uncorrected: bool = False) -> Image:
+    """Read a PET in any unit, without conversion to SUV.
+
+    Of DICOM series with and without attenuation correction, the corrected one is taken, unless `uncorrected`.
+    """
     path = Path(path)
-    image = _finite(_read(path, "PT", in_suv=False), path)
+    image = _finite(_read(path, "PT", "uncorrected" if uncorrected else None), path)
     check_signal(image.array, path, "a PET")
     return straightened(image)
 
@@ -162,13 +166,13 @@ def _image_io(path: Path) -> str | None:
     return IMAGE_IO.get(image_extension(path)) if path.is_file() else None
 
 
-def _read(path: Path, modality: str | None = None, *, in_suv: bool = True) -> Image:
+def _read(path: Path, modality: str | None = None, channel: str | None = None, *, in_suv: bool = False) -> Image:
     with _reading(path):
         image_io = _image_io(path)
         if image_io is None:
-            from sapct.files.dicom.volume import find_stack, read_dicom, volume_of  # pydicom is slow to import
+            from sapct.files.dicom.volume import find_stack, suv_of, volume_of  # pydicom is slow to import
 
-            return read_dicom(path, modality) if in_suv else volume_of(find_stack(path, modality), path)
+            return (suv_of if in_suv else volume_of)(find_stack(path, modality, channel), path)
         image = read_nifti(path) if image_io == "NiftiImageIO" else _read_with_itk(path, image_io)
     grid = image.grid
     if not (np.isfinite(grid.origin).all() and abs(np.linalg.det(np.reshape(grid.direction, (3, 3)))) > _LEAST_CELL):
@@ -181,7 +185,9 @@ def _as_mr(image: Image, path: Path) -> Image:
     check_signal(image.array, path, "an MR")
     # An image that was normalised to zero mean has its air far below zero.
     air, bright = np.quantile(sample(image.array), (0.02, 0.98))
-    return straightened(image.like(image.array - np.float32(air)) if air < -_RINGING * (bright - air) else image)
+    return straightened(
+        replace(image, array=image.array - np.float32(air)) if air < -_RINGING * (bright - air) else image
+    )
 
 
 def _read_with_itk(path: Path, image_io: str) -> Image:
@@ -201,4 +207,5 @@ def _finite(image: Image, path: Path, background: float | None = None) -> Image:
         return image
     if not finite.any():
         raise InputError(f"{path} is blank: no voxel is a finite number")
-    return image.like(filled(image.array, finite, image.array[finite].min() if background is None else background))
+    background = image.array[finite].min() if background is None else background
+    return replace(image, array=filled(image.array, finite, background))

@@ -1,5 +1,6 @@
 """Reading a μ-map, with checks that it is not a CT, a mask or in another unit."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -26,9 +27,9 @@ def read_mumap(path: Path | str, *, hardware: bool = False) -> Image:
     image = read_image(path)
     scale = mu_scale(image.array, path, hardware=hardware)
     # Only DICOM can say that it is not a CT stored from 0, which has the same values.
-    if scale != 1 and (not is_dicom_path(path) or _modality(path) == "CT"):
+    if scale != 1 and (image.header is None or image.header.modality == "CT"):
         raise InputError(f"{path} is not a μ-map in cm⁻¹: it may be μ × 10,000, or a CT without its −1024 offset")
-    return image.like(np.maximum(image.array / np.float32(scale), 0))
+    return replace(image, array=np.maximum(image.array / np.float32(scale), 0))
 
 
 def mu_scale(voxels: Array, path: Path, *, hardware: bool = False) -> int:
@@ -45,9 +46,3 @@ def mu_scale(voxels: Array, path: Path, *, hardware: bool = False) -> int:
     if not hardware and soft <= 0.4 * dense.size:
         raise InputError(f"{path} is not a μ-map in cm⁻¹, where soft tissue is near 0.096: {span}")
     return scale
-
-
-def _modality(path: Path) -> str:
-    from sapct.files.dicom.volume import find_stack  # pydicom is slow to import
-
-    return find_stack(path)[0].get("Modality")

@@ -1,5 +1,7 @@
 """Mending a volume as it is read: sheared axes, and voxels that hold no number."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from sapct.image import Array, Grid, Image
@@ -26,8 +28,8 @@ def straightened(image: Image) -> Image:
     origin = grid.centre - axes @ ((size - 1) / 2 * spacing)
     square = Grid(*(tuple(values.ravel().tolist()) for values in (size, spacing, origin, axes)))
     if moved.max() < _NEGLIGIBLE_VOXELS:
-        return Image(image.array, square)
-    return image.resampled(square, float(image.array.min()))
+        return replace(image, grid=square)
+    return replace(image.resampled(square, float(image.array.min())), header=image.header)
 
 
 def filled(voxels: Array, finite: Array, background: float) -> Array:

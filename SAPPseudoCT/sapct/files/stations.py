@@ -9,6 +9,7 @@ import numpy as np
 from sapct.errors import InputError
 from sapct.files.limits import check_size
 from sapct.findings import Point
+from sapct.header import joined
 from sapct.image import Array, Grid, Image
 
 Span = tuple[float, float]
@@ -88,7 +89,7 @@ class Stations:
             else:
                 np.copyto(region, values / gain, where=weight > so_far)
                 np.maximum(so_far, weight, out=so_far)
-        return Image(result.copy(), self.grid)
+        return Image(result.copy(), self.grid, joined(image.header for image in self.images))
 
     def _placed(self, number: int) -> tuple[Array, Array, Array]:
         """A station on the common grid: values, weights that fall towards its ends, and the box that it fills.

@@ -1,7 +1,7 @@
 """A patient's images, as a run or a library is given them."""
 
 from collections.abc import Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -25,7 +25,11 @@ _SAME_VIEW = 0.9
 _SMALLEST_VIEW_MM = 20.0
 _DIXON = holding(Content.DIXON)
 _MASKS = ("body_mask", "lung_mask")
-_BY_CONTENT = {Content.MR: read_sequence, Content.SUV: read_suv, Content.ACTIVITY: read_activity}
+_BY_CONTENT = {
+    Content.MR: read_sequence,
+    Content.SUV: read_suv,
+    Content.ACTIVITY: partial(read_activity, uncorrected=True),
+}
 _READERS: dict[str, Any] = {name: read for content, read in _BY_CONTENT.items() for name in holding(content)}
 _READERS |= {"body_mask": read_mask, "lung_mask": read_mask, "lung_seeds": read_seeds}
 
@@ -61,8 +65,10 @@ class Patient:
         **images: Image | None,
     ) -> None:
         _check_names(images, (*OF_A_PATIENT, *_MASKS))
-        self.mr, self.lung_seeds, self.paths, self.findings = mr, lung_seeds, dict(paths or {}), tuple(findings)
+        self.mr, self.lung_seeds, self.paths = mr, lung_seeds, dict(paths or {})
         self.images = {role: image for role, image in {"mr": mr, **images}.items() if image}
+        notes = [note for image in self.images.values() if image.header for note in image.header.notes]
+        self.findings = tuple(dict.fromkeys((*findings, *notes)))
         self._check_geometry()
 
     def __getattr__(self, role: str) -> Image | None:

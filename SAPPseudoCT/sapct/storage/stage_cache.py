@@ -70,7 +70,8 @@ def _encode(value: Any, arrays: dict[str, Array]) -> Any:
         arrays[name] = value
         return ["array", name]
     if type(value) in _RECORDS.values():
-        return [type(value).__name__, [_encode(getattr(value, entry.name), arrays) for entry in fields(value)]]
+        content = [getattr(value, entry.name) for entry in fields(value) if entry.compare]  # not an image's header
+        return [type(value).__name__, [_encode(part, arrays) for part in content]]
     if isinstance(value, tuple):
         return ["tuple", [_encode(part, arrays) for part in value]]
     if isinstance(value, dict):

@@ -33,6 +33,11 @@ def shows_anatomy(item: Slice) -> bool:
     return _NOT_ANATOMY.isdisjoint(image_type(item))
 
 
+def is_uncorrected(item: Slice) -> bool:
+    """Whether a PET is marked as not corrected for attenuation."""
+    return "ATTN" not in (item.get("CorrectedImage") or "ATTN") or item.get("AttenuationCorrected") == "NO"
+
+
 def named_channel(item: Slice) -> str | None:
     """The Dixon channel from Image Type, else from Series Description (a suffix for Siemens, a prefix for GE)."""
     description = str(item.get("SeriesDescription", "")).upper()

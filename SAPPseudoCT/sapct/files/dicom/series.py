@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from sapct.errors import InputError
-from sapct.files.dicom.channels import echo_ms, image_type, named_channel, shows_anatomy, timed_channel
+from sapct.files.dicom.channels import echo_ms, image_type, is_uncorrected, named_channel, shows_anatomy, timed_channel
 from sapct.files.dicom.slices import Slice
 from sapct.files.stations import Span, are_staggered
 
@@ -37,6 +37,9 @@ def choose(stacks: list[Stack], path: Path, modality: str | None, channel: str |
     if not fitting:
         raise InputError(f"{path} holds no {modality} series, only {_listed(stacks)}")
     fitting = [s for s in fitting if shows_anatomy(s[0])] or fitting
+    if modality == "PT":
+        fitting = [s for s in fitting if is_uncorrected(s[0]) == (channel == "uncorrected")] or fitting
+        channel = None
     candidates = fitting
     if channel is not None:
         candidates = of_channel(fitting, channel) or [s for s in fitting if named_channel(s[0]) is None]

@@ -3,18 +3,21 @@
 import warnings
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 from pydicom.misc import is_dicom
 
 from sapct.errors import InputError
+from sapct.files.dicom.header import header_of
 from sapct.files.dicom.series import Stack, choose, of_channel, one_volume, span, stacks_of
 from sapct.files.dicom.slices import slices_in
 from sapct.files.dicom.suv.conversion import in_suv
 from sapct.files.formats import IMAGE_IO
 from sapct.files.limits import check_size
 from sapct.files.repairs import straightened
+from sapct.findings import Finding
 from sapct.image import Array, Grid, Image
 
 _SAME_PLACE_MM = 0.02
@@ -32,10 +35,12 @@ def _tolerantly() -> Iterator[None]:
 
 
 @_tolerantly()
-def read_dicom(path: Path, modality: str | None = None) -> Image:
-    """The volume in a folder and its subfolders, or the volume that a file belongs to. A PET comes in SUV."""
-    stack = find_stack(path, modality)
-    return volume_of(in_suv(stack) if modality == "PT" else stack, path)
+def suv_of(stack: Stack, path: Path) -> Image:
+    """A PET's volume in SUV, with the assumptions in its header."""
+    notes: dict[str, None] = {}
+    image = volume_of(in_suv(stack, notes.setdefault), path)
+    findings = tuple(Finding("suv-assumption", note) for note in notes)
+    return replace(image, header=replace(header_of(stack), notes=findings))
 
 
 @_tolerantly()
@@ -91,7 +96,7 @@ def volume_of(stack: Stack, path: Path) -> Image:
         voxels[n] = item.values()
     axes[:, 2] = axes @ offsets[-1] / length
     grid = Grid(size, spacing, tuple(stack[0].position.tolist()), tuple(axes.ravel().tolist()))
-    return straightened(Image(_evenly_spaced(voxels, heights, size[2]), grid))
+    return straightened(Image(_evenly_spaced(voxels, heights, size[2]), grid, header_of(stack)))
 
 
 def holds_dicom(folder: Path) -> bool:

@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from dataclasses import dataclass, fields
 
+from sapct.errors import UncorrectedPetError
+from sapct.files.dicom.channels import is_uncorrected
 from sapct.files.dicom.series import Stack
 from sapct.files.dicom.slices import Slice
 from sapct.files.dicom.suv.body import to_body_weight, weight_kg
@@ -53,10 +55,10 @@ def in_suv(stack: Stack, note: Callable[[str], None] = lambda message: None) -> 
 
 
 def _check_corrected(tags: Tags) -> None:
-    if "ATTN" not in (tags.item.get("CorrectedImage") or "ATTN"):
-        raise tags.refusal(f"{named('CorrectedImage')} lacks ATTN, so it is not corrected for attenuation")
-    if tags.text("AttenuationCorrected") == "NO":
-        raise tags.refusal(f"{named('AttenuationCorrected')} is NO")
+    if is_uncorrected(tags.item):
+        enhanced = tags.text("AttenuationCorrected") == "NO"
+        cause = f"{named('AttenuationCorrected')} is NO" if enhanced else f"{named('CorrectedImage')} lacks ATTN"
+        raise UncorrectedPetError(*tags.refusal(f"{cause}, so it is not corrected for attenuation").args)
 
 
 def _quantity(tags: Tags) -> tuple[str, float, float]:

@@ -1,0 +1,36 @@
+"""What a DICOM header says about an image, beyond its geometry. Only the standard library is needed."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from sapct.findings import Finding
+
+
+@dataclass(frozen=True)
+class Header:
+    """A tag that is missing or empty is an empty string, or None for `kvp`. Dates are DICOM's: YYYYMMDD."""
+
+    patient_id: str = ""
+    patient_name: str = ""
+    birth_date: str = ""
+    sex: str = ""
+    study_uid: str = ""
+    study_date: str = ""
+    frame_of_reference_uid: str = ""
+    modality: str = ""
+    kvp: float | None = None
+    files: tuple[Path, ...] = field(default=(), repr=False)
+    """The files that the voxels came from."""
+    notes: tuple[Finding, ...] = ()
+    """The assumptions that were made in reading them, such as those for SUV."""
+
+
+def joined(headers: Iterable[Header | None]) -> Header | None:
+    """The header of an image that is made of several: the first one, with the files and notes of all."""
+    known = [header for header in headers if header]
+    if not known:
+        return None
+    files = dict.fromkeys(file for header in known for file in header.files)
+    notes = dict.fromkeys(note for header in known for note in header.notes)
+    return replace(known[0], files=tuple(files), notes=tuple(notes))
