@@ -11,7 +11,7 @@ from AtlasBoneCompareLib.scene.state import State
 from AtlasBoneCompareLib.scene.study import REVIEW
 from AtlasBoneCompareLib.scene.tables import metricsTable
 from sapct.errors import InputError
-from sapct.library.manifest import ATLASES
+from sapct.library.manifest import image_path
 from sapct.report.study.tables import TABLES
 from sapct.synthesis.methods import METHODS
 from SAPPseudoCTLib.engine import sharedEngine
@@ -68,7 +68,7 @@ class AtlasBoneCompareLogic(ScriptedLoadableModuleLogic):
         pseudoCts = {method: study.image(case, "pseudo_ct", method) for method in study.methods}
         arguments = [f"--pseudo-ct={method}={path}" for method, path in pseudoCts.items() if path]
         arguments += [f"--{name}={study.image(case, name)}" for name in ("ct", "mask")]
-        arguments.append(f"--activity={Path(state.library, ATLASES, entry.folder, 'pet.nii.gz')}")
+        arguments.append(f"--activity={image_path(Path(state.library), entry, 'pet')}")
         return self._petBias("simulate", case, arguments, self.engine.outbox(), vois)
 
     def measurePetBias(self, ct: Node, reference: Node, pets: Mapping[str, Node], vois: Node = None) -> Job:

@@ -8,6 +8,7 @@ from typing import Any
 from sapct.errors import InputError
 from sapct.report.study.csv_files import CSV_FILES, write_rows
 from sapct.storage.atomic import replacing
+from sapct.storage.destinations import check_outside_library
 
 RECORD, REPORT, REVIEW, REVIEW_CSV = "study.json", "report.html", "review.json", "review.csv"
 VERDICTS = ("", "accepted", "rejected")
@@ -52,6 +53,7 @@ class Study:
 
     def export(self, folder: Path) -> None:
         """Copy the tables, the verdicts and the report. Nothing is overwritten."""
+        check_outside_library(folder)
         names = [name for name in (REPORT, *CSV_FILES, REVIEW_CSV) if (self.folder / name).exists()]
         if taken := [name for name in names if (folder / name).exists()]:
             raise InputError(f"{folder} has a {taken[0]} already; choose another folder.")

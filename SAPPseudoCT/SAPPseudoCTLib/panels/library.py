@@ -7,7 +7,7 @@ import qt
 import slicer
 
 from sapct.errors import InputError
-from sapct.library.manifest import ATLASES, MANIFEST, OVERLAY, Entry
+from sapct.library.manifest import ATLASES, MANIFEST, OVERLAY, Entry, within
 from SAPPseudoCTLib.dialogs import UI, askFolder, fixHeight, loadPanel, quietly, rowHeight
 from SAPPseudoCTLib.moduleWidget import ModuleWidget
 from SAPPseudoCTLib.panels.settingsForm import SettingsForm
@@ -81,7 +81,12 @@ class LibraryPanel:
         self.ui.overlay.visible = bool(rows)
         if rows:
             folder = self._entries[rows[0].row()].folder
-            picture = qt.QPixmap(str(Path(self._module.logic.state.library, ATLASES, folder, OVERLAY)))
+            try:
+                picture = qt.QPixmap(str(within(Path(self._module.logic.state.library), ATLASES, folder, OVERLAY)))
+            except InputError as error:
+                self.ui.overlay.hide()
+                self._module.progress.say(str(error))
+                return
             width = self.ui.table.width
             self.ui.overlay.setPixmap(picture.scaledToWidth(width, qt.Qt.SmoothTransformation))
             # A label's picture would otherwise keep the panel from getting narrower.

@@ -11,7 +11,7 @@ from collections.abc import Sequence
 
 from sapct.cli.console import Console
 from sapct.cli.options import chosen_settings
-from sapct.errors import InputError
+from sapct.errors import InputError, explained
 from sapct.version import __version__
 
 COMMANDS = (
@@ -25,13 +25,11 @@ def main(argv: Sequence[str] | None = None) -> int:
     args = _parser().parse_args(argv)
     args.console = console = Console(args.progress)
     try:
-        args.settings = chosen_settings(args)
-        return args.main(args) or 0
+        with explained():
+            args.settings = chosen_settings(args)
+            return args.main(args) or 0
     except InputError as error:
         console.error(str(error))
-        return BAD_INPUT
-    except OSError as error:
-        console.error(f"{error.filename or 'a file'}: {error.strerror or error}")
         return BAD_INPUT
     except KeyboardInterrupt:
         console.error("interrupted; the same command goes on from the last finished stage")

@@ -27,6 +27,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--lungs", type=Path, metavar="IMAGE", help="a lung mask (default: the lungs in the CT)")
     parser.add_argument("--json", action="store_true", help="print JSON instead of tables")
     parser.add_argument("--out", type=Path, metavar="DIR", help="write the distance-error and difference maps here")
+    parser.add_argument("--overwrite", action="store_true", help="replace maps that were edited")
     add_settings(parser)
 
 
@@ -50,7 +51,7 @@ def main(args: argparse.Namespace) -> None:
             "they must be aligned in the same coordinates"
         )
     if args.out:
-        _write_maps(evaluation, args.out)
+        _write_maps(evaluation, args)
     print(json.dumps(evaluation.scores, indent=2) if args.json else _tables(evaluation.scores))
 
 
@@ -62,16 +63,17 @@ def _read_candidate(path: Path) -> Image:
     return image.like(bone) if (bone | (image.array == 0)).all() else read_ct(path)
 
 
-def _write_maps(evaluation: Evaluation, folder: Path) -> None:
+def _write_maps(evaluation: Evaluation, args: argparse.Namespace) -> None:
     from sapct.files.images import write_image
+    from sapct.storage.results import results_folder
 
     maps = {"distance_error.nii.gz": evaluation.distance_error, "difference.nii.gz": evaluation.difference}
-    for name, image in maps.items():
-        if image is not None:
-            write_image(image, folder / name)
-        elif (folder / name).is_file():
-            # An earlier candidate's map must not pass for this one's.
-            (folder / name).unlink()
+    inputs = args.reference, args.candidate, args.mask, args.lungs
+    # Any evaluation replaces an earlier one's maps, and they may lie beside the results of a run.
+    with results_folder(args.out, min(maps), maps, "", args.overwrite, inputs, ".evaluated.json") as folder:
+        for name, image in maps.items():
+            if image is not None:
+                write_image(image, folder / name)
 
 
 def _tables(scores: dict[str, Measures]) -> str:

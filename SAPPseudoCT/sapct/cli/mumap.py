@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 
 from sapct.cli.options import add_shortcut
-from sapct.errors import InputError
+from sapct.storage.destinations import check_output_file
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -19,6 +19,5 @@ def main(args: argparse.Namespace) -> None:
     from sapct.files.images import read_ct, write_image
 
     ct = read_ct(args.ct)
-    if args.out.exists() and not args.overwrite:
-        raise InputError(f"{args.out} exists; choose another name, or use --overwrite")
+    check_output_file(args.out, [args.ct], args.overwrite)
     write_image(ct.like(hu_to_mu(ct.array, args.settings.attenuation.kvp)), args.out)

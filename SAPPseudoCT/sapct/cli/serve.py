@@ -10,7 +10,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from sapct.errors import InputError
+from sapct.errors import InputError, explained
 
 _REQUESTS = ("advance", "score", "add", "demo")
 
@@ -31,8 +31,9 @@ def main(args: argparse.Namespace) -> None:
             if kind == "command":
                 cli.main([*request["arguments"], "--progress", "json"])
             else:
-                getattr(session, kind)(**request)
-        except (InputError, OSError) as error:
+                with explained():
+                    getattr(session, kind)(**request)
+        except InputError as error:
             args.console.error(str(error))
         _emit("end")
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from pydicom import Dataset
 
-from sapct.errors import InputError
+from sapct.errors import InputError, explained
 from sapct.export.dicom_ct import axial, ct_series
 from sapct.export.dicom_mumap import Template
 from sapct.export.interfile import data_file, gantry_grid, write_interfile
@@ -17,14 +17,17 @@ from sapct.files.formats import WRITABLE, image_extension
 from sapct.files.images import read_ct, read_image, write_image
 from sapct.files.mumap import is_dicom_path, read_mumap
 from sapct.files.plausibility import check_suv
+from sapct.files.sources import source_files
 from sapct.findings import Finding
 from sapct.image import Array, Grid, Image
 from sapct.numerics.resampling import averaged, coverage
 from sapct.pet.smoothing import smoothed
+from sapct.storage.destinations import check_output_file
 
 _TISSUE_MU = 0.05
 
 
+@explained()
 def export_suv(pet: Path | str, out: Path | str, *, overwrite: bool = False) -> list[Finding]:
     """Convert a DICOM PET to body-weight SUV: activity concentration × weight / decay-corrected dose.
 
@@ -46,13 +49,14 @@ def export_suv(pet: Path | str, out: Path | str, *, overwrite: bool = False) -> 
         4.0
     """
     pet, out = Path(pet), Path(out)
-    _check_new([out], overwrite)
+    check_output_file(out, [pet], overwrite)
     image = suv_of(_series(pet, "the dose and the weight", "PT"), pet)
     check_suv(image.array, pet)
     write_image(image, out)
     return list(image.header.notes if image.header else ())
 
 
+@explained()
 def export_ct(pseudo_ct: Path | str, out: Path | str, *, mr: Path | str | None = None) -> list[Finding]:
     """Write a pseudo-CT as a DICOM CT series, one file a slice.
 
@@ -85,6 +89,7 @@ def export_ct(pseudo_ct: Path | str, out: Path | str, *, mr: Path | str | None =
     return []
 
 
+@explained()
 def export_mumap(
     mumap: Path | str,
     out: Path | str,
@@ -125,8 +130,9 @@ def export_mumap(
     """
     out, interfile = Path(out), template is None and Path(out).suffix == ".hv"
     _check_request(out, pet, template, interfile, axis, position)
+    hardware = [hardware] if isinstance(hardware, Path | str) else list(hardware)
     if template is None:
-        _check_new([out, data_file(out)] if interfile else [out], overwrite)
+        check_output_file(out, source_files([mumap, pet, *hardware]), overwrite, data_file(out) if interfile else None)
     mu = smoothed(read_mumap(Path(mumap)), smooth_mm)
     vendor = Template.of(_series(Path(template), "a template"), Path(template)) if template else None
     grid, recorded = _grid_and_position(Path(pet)) if pet else ((vendor.mu if vendor else mu).grid, None)
@@ -141,7 +147,7 @@ def export_mumap(
     findings += _shortfalls(Image(values, grid), mu.grid, kept=vendor is not None) if pet or template else []
     if vendor:
         values = values + np.maximum(1 - coverage(mu.grid, grid), 0) * vendor.mu.array
-    for path in [hardware] if isinstance(hardware, Path | str) else hardware:
+    for path in hardware:
         values = values + _placed(read_mumap(Path(path), hardware=True), path, grid, pet or template or mumap)
 
     if vendor:
@@ -164,12 +170,6 @@ def _check_request(out: Path, pet: object, template: object, interfile: bool, ax
         raise InputError(f"{out} is not Interfile (.hv), the only format that --axis and --position are for")
     if axis and not np.all(np.abs(np.array(axis)) < 2000):
         raise InputError(f"the scanner's axis cannot be at {axis} mm")
-
-
-def _check_new(paths: Iterable[Path], overwrite: bool) -> None:
-    for path in paths:
-        if path.exists() and not overwrite:
-            raise InputError(f"{path} exists; choose another name, or use --overwrite")
 
 
 def _series(path: Path, needed: str, modality: str | None = None, channel: str | None = None) -> Stack:

@@ -1,5 +1,6 @@
 """What the DICOM series that are written have in common."""
 
+import os
 from collections.abc import Iterable
 from datetime import datetime
 from pathlib import Path
@@ -10,6 +11,7 @@ from pydicom.uid import generate_uid
 
 from sapct.errors import InputError
 from sapct.storage.atomic import replacing
+from sapct.storage.destinations import check_outside_library
 from sapct.version import __version__
 
 _NUMBER_OFFSET = 9000  # clear of the numbers that scanners give
@@ -42,9 +44,10 @@ def derived_series(what: str, source: Dataset) -> Dataset:
 
 def write_series(files: Iterable[Dataset], folder: Path) -> None:
     """Write a DICOM series atomically. A folder that is not empty is refused: it could be a patient's only copy."""
+    check_outside_library(folder)
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise InputError(f"{folder} exists; a DICOM series needs a new or empty folder")
-    folder = folder.resolve()
+    folder = Path(os.path.realpath(folder))
     folder.parent.mkdir(parents=True, exist_ok=True)
     with replacing(folder) as temporary:
         temporary.mkdir()

@@ -11,8 +11,6 @@ IMAGE_IO = {
     ".mhd": "MetaImageIO",
 }
 
-MANIFEST, ATLASES = "manifest.json", "atlases"  # in a library
-
 # A header with its voxels in a second file cannot be replaced in one step.
 WRITABLE = (".nii.gz", ".nii", ".nrrd", ".mha")
 

@@ -9,17 +9,17 @@ from typing import Any
 
 from sapct.channels import CHANNELS, OF_A_CASE
 from sapct.errors import InputError
-from sapct.files.formats import ATLASES as ATLASES
-from sapct.files.formats import MANIFEST
 from sapct.files.limits import check_atlas_count
 from sapct.storage.atomic import replacing
+from sapct.storage.destinations import LIBRARY_FORMAT
+from sapct.storage.destinations import MANIFEST as MANIFEST
 
 FORMAT_VERSION = 1
 CORRECTOR = "corrector.npz"
+ATLASES = "atlases"
 OVERLAY = "overlay.png"
 REQUIRED_IMAGES = ("mr", "ct", "covered", "body", "lungs")
 OPTIONAL_IMAGES = tuple(CHANNELS[name].stored_as for name in OF_A_CASE if name not in REQUIRED_IMAGES)
-_FORMAT = "sapct-library"
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ class Manifest:
     """Why each pair that could not be aligned was not added."""
 
     def as_dict(self) -> dict[str, Any]:
-        return {"format": _FORMAT, "format_version": FORMAT_VERSION, **asdict(self)}
+        return {"format": LIBRARY_FORMAT, "format_version": FORMAT_VERSION, **asdict(self)}
 
 
 def within(library: Path, *names: str) -> Path:
@@ -73,7 +73,7 @@ def read_manifest(library: Path) -> Manifest:
     path = within(library, MANIFEST)
     try:
         content = json.loads(path.read_bytes())
-        if content["format"] != _FORMAT:
+        if content["format"] != LIBRARY_FORMAT:
             raise ValueError("it is of another kind")
         if content["format_version"] > FORMAT_VERSION:
             raise InputError(

@@ -1,5 +1,6 @@
 """Reading and writing a library's atlases."""
 
+import json
 import re
 import shutil
 from collections.abc import Iterable, Mapping
@@ -31,6 +32,7 @@ from sapct.storage.arrays import DAMAGED, read_arrays, write_arrays
 from sapct.storage.atomic import UNFINISHED, remove_unfinished, replacing
 from sapct.storage.hashes import digest, file_hash
 
+_REMOVING = ".removing.json"
 _MEMORY_BYTES = 2**28
 _LARGEST_CORRECTOR_BYTES = 2**24
 
@@ -109,13 +111,24 @@ class Library:
         write_manifest(self.manifest, self.folder)
 
     def remove(self, atlas_ids: Iterable[str]) -> None:
-        """Take atlases out, or forget pairs that were left out."""
-        removed = [self.entry(one) for one in set(atlas_ids) if self.manifest.left_out.pop(one, None) is None]
+        """Take atlases out, or forget pairs that were left out. Until `settle`, the same ids may be given again."""
+        atlas_ids, begun = set(atlas_ids), set()
+        with suppress(OSError, ValueError, TypeError):
+            begun = set(json.loads(within(self.folder, _REMOVING).read_bytes()))
+        gone = begun - {entry.id for entry in self.manifest.atlases}
+        removed = [self.entry(one) for one in atlas_ids - gone - self.manifest.left_out.keys()]
+        with replacing(self.folder / _REMOVING) as temporary:
+            temporary.write_text(json.dumps(list(begun | atlas_ids)), encoding="utf-8")
+        self.manifest.left_out = {one: why for one, why in self.manifest.left_out.items() if one not in atlas_ids}
         self.manifest.atlases = [entry for entry in self.manifest.atlases if entry not in removed]
-        write_manifest(self.manifest, self.folder)
         if removed:
             (self.folder / CORRECTOR).unlink(missing_ok=True)
+        write_manifest(self.manifest, self.folder)
         self.tidy()
+
+    def settle(self) -> None:
+        """Note that the models are trained, so that no removal is left to finish."""
+        (self.folder / _REMOVING).unlink(missing_ok=True)
 
     def tidy(self) -> None:
         """Delete atlas folders that the manifest does not list, which an interrupted process may have left."""

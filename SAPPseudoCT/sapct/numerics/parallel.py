@@ -10,10 +10,12 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import suppress
 from functools import cache
 from typing import Any, TypeVar
 
 import numba
+from numba.core.caching import FunctionCache
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -30,9 +32,27 @@ def _pool(process: int) -> ThreadPoolExecutor:
     return ThreadPoolExecutor(THREADS, thread_name_prefix=f"sapct-{process}")
 
 
+class _KernelCache(FunctionCache):
+    """What `cache=True` installs, except that a full disk or a damaged file costs only the time to compile."""
+
+    def load_overload(self, *arguments: Any) -> Any:
+        with suppress(Exception):
+            return super().load_overload(*arguments)
+        with suppress(OSError):
+            self.flush()
+        return None
+
+    def save_overload(self, *arguments: Any) -> None:
+        with suppress(Exception):
+            super().save_overload(*arguments)
+
+
 def kernel(function: Function) -> Function:
-    """Compile on first use and keep the result on disk."""
-    return numba.njit(cache=True, nogil=True, fastmath=True, error_model="numpy")(function)
+    """Compile on first use, and keep the result on disk if there is a place for it."""
+    compiled = numba.njit(nogil=True, fastmath=True, error_model="numpy")(function)
+    with suppress(RuntimeError):  # no cache folder is writable
+        compiled._cache = _KernelCache(function)
+    return compiled
 
 
 def split(work: Callable[..., Result], count: int, *arguments: Any) -> list[Result]:

@@ -1,6 +1,7 @@
 """Making atlases of MR/CT pairs, and putting them into a library."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from sapct.errors import InputError, RegistrationError
@@ -9,7 +10,7 @@ from sapct.files.cases.folders import find_cases
 from sapct.files.images import read_ct
 from sapct.files.limits import check_atlas_count
 from sapct.image import Image
-from sapct.library.manifest import MANIFEST, Entry, Manifest, write_manifest
+from sapct.library.manifest import ATLASES, MANIFEST, Entry, Manifest, write_manifest
 from sapct.library.storage import Library
 from sapct.numerics.masks import dilate
 from sapct.numerics.parallel import each
@@ -22,6 +23,7 @@ from sapct.preprocess.lungs import is_cut, volume_ml
 from sapct.progress import Progress, silent
 from sapct.registration.alignment import align_ct
 from sapct.settings import Settings
+from sapct.storage.destinations import check_outside_library
 from sapct.storage.hashes import digest
 from sapct.storage.locks import writing_to
 from sapct.synthesis.methods import METHODS
@@ -63,9 +65,9 @@ def build_library(
     shaping = {name: values for name, values in (settings or Settings()).as_dict().items() if name in _SECTIONS}
     if folder.is_dir() and not (folder / MANIFEST).exists() and any(folder.glob("[!.]*")):
         raise InputError(f"{folder} holds other files; a library needs a new or empty folder")
-    with writing_to(folder):
-        if not (folder / MANIFEST).exists():
-            write_manifest(Manifest(shaping), folder)
+    if not (folder / MANIFEST).exists():
+        check_outside_library(folder)
+    with writing_to(folder), _begun(folder, Manifest(shaping)):
         built = Library(folder)
         if built.settings != Settings().changed(shaping):
             raise InputError(f"{folder} is a library with other settings; choose another folder, or use `library add`")
@@ -74,6 +76,19 @@ def build_library(
             reasons = "; ".join(f"{name}: {why}" for name, why in built.manifest.left_out.items())
             raise InputError(f"no pair could be aligned ({reasons})")
     return built
+
+
+@contextmanager
+def _begun(folder: Path, empty: Manifest) -> Iterator[None]:
+    """Start a library if there is none, and take that back if bad input leaves it without an atlas."""
+    if new := not (folder / MANIFEST).exists():
+        write_manifest(empty, folder)
+    try:
+        yield
+    except InputError:
+        if new and not (folder / ATLASES).exists():
+            (folder / MANIFEST).unlink()
+        raise
 
 
 def add_atlases(library: Path | str, cases: Sequence[CaseFiles], *, progress: Progress = silent) -> Library:
@@ -137,6 +152,7 @@ def _train(library: Library, progress: Progress) -> None:
     atlases = AtlasSet(library, library.entries(), library.settings, StageRunner(None, progress))
     for method in METHODS.values():
         method.train(atlases)
+    library.settle()
 
 
 def _read(case: CaseFiles) -> tuple[Patient, Image]:

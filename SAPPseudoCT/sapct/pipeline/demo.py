@@ -8,6 +8,7 @@ from sapct.phantom.patient import make_patient, write_case
 from sapct.pipeline.building import build_library
 from sapct.progress import Progress, silent
 from sapct.storage.atomic import replacing
+from sapct.storage.destinations import check_outside_library
 
 ATLASES = 5
 SPACING_MM = (4.0, 4.0, 5.0)
@@ -15,6 +16,7 @@ SPACING_MM = (4.0, 4.0, 5.0)
 
 def make_demo(out: Path, progress: Progress = silent, spacing: tuple[float, float, float] = SPACING_MM) -> None:
     """Write `out/patient`, who has a lung lesion, the other patients in `out/cases`, and `out/library` of those."""
+    check_outside_library(out)
     folders = [out / "patient", *(out / "cases" / f"phantom-{seed}" for seed in range(1, ATLASES + 1))]
 
     def make(seed: int) -> None:

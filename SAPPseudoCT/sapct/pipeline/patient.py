@@ -13,10 +13,11 @@ from sapct.files.dixon import read_dixon
 from sapct.files.images import read_activity, read_mask, read_sequence, read_suv
 from sapct.files.limits import check_size
 from sapct.files.seeds import read_seeds
+from sapct.files.sources import files_hash, source_files
 from sapct.findings import Finding, Point
 from sapct.image import Image
 from sapct.numerics.parallel import each
-from sapct.storage.hashes import digest, file_hash
+from sapct.storage.hashes import digest
 
 Source = Path | str | Sequence[Path | str] | None
 """A file or folder or, for an MR channel, one for each station."""
@@ -41,6 +42,7 @@ class Patient:
         mr: The in-phase MR.
         lung_seeds: Points in the lungs, in LPS millimetres.
         paths: Where each input came from, for messages and the run's record.
+        sources: The files or folders of each input, where its path does not name them all, as with stations.
         findings: What was done to the images as they were read.
         images: Any of `sapct.channels.OF_A_PATIENT`, such as `water` or `pet` (in SUV). A `body_mask` or `lung_mask`
             replaces the automatic one. Each is also an attribute, which is None if it is not given.
@@ -61,11 +63,13 @@ class Patient:
         *,
         lung_seeds: Sequence[Point] = (),
         paths: Mapping[str, Path] | None = None,
+        sources: Mapping[str, Sequence[Path]] | None = None,
         findings: Sequence[Finding] = (),
         **images: Image | None,
     ) -> None:
         _check_names(images, (*OF_A_PATIENT, *_MASKS))
         self.mr, self.lung_seeds, self.paths = mr, lung_seeds, dict(paths or {})
+        self._sources = dict(sources or {})
         self.images = {role: image for role, image in {"mr": mr, **images}.items() if image}
         notes = [note for image in self.images.values() if image.header for note in image.header.notes]
         self.findings = tuple(dict.fromkeys((*findings, *notes)))
@@ -79,6 +83,7 @@ class Patient:
     def changed(self, **inputs: Any) -> "Patient":
         """A copy with some other inputs, named as for the constructor."""
         own: dict[str, Any] = {"lung_seeds": self.lung_seeds, "paths": self.paths, "findings": self.findings}
+        own["sources"] = {role: files for role, files in self._sources.items() if role not in inputs}
         own |= self.images | inputs
         return Patient(**own)
 
@@ -126,7 +131,7 @@ class Patient:
         channels, findings = read_dixon({role: files[role] for role in files if role in _DIXON})
         read |= channels
         paths = {role: given[0] if len(given) == 1 else given[0].parent for role, given in files.items()}
-        return cls(**read, paths=paths, findings=findings)
+        return cls(**read, paths=paths, sources=files, findings=findings)
 
     def name(self, role: str) -> str:
         """The path of an input, for messages. A Dixon channel without its own path gets that of its source."""
@@ -146,15 +151,20 @@ class Patient:
         bits = np.asarray(self.mr.array, np.float32).view(np.uint32)
         return digest(bits.size, int(bits.sum(dtype=np.uint64)), int(np.bitwise_xor.reduce(bits, None)))
 
+    def files(self, role: str) -> list[Path]:
+        """All the files that an input was read from; none if it was made in memory."""
+        if (image := self.images.get(role)) and image.header and image.header.files:
+            return list(filter(Path.is_file, image.header.files))
+        return source_files(self._sources.get(role, [self.paths.get(role)]))
+
     def record(self) -> dict[str, dict[str, str]]:
-        """Each input's file name and hash; for a DICOM folder or an image in memory, the hash of its content."""
-        paths = {role: self.paths.get(role) for role in self.hashes}
+        """Each input's name and the hash of all its files; for an image made in memory, the hash of its content."""
         return {
             role: {
-                "name": path.name if path else role,
-                "sha256": file_hash(path) if path and path.is_file() else self.hashes[role],
+                "name": self.paths[role].name if role in self.paths else role,
+                "sha256": files_hash(files) if (files := self.files(role)) else content,
             }
-            for role, path in paths.items()
+            for role, content in self.hashes.items()
         }
 
 

@@ -88,7 +88,8 @@ def run(
     settings = replace(settings, alignment=atlases.settings.alignment, learning=atlases.settings.learning)
     entries = atlases.entries([exclude] if isinstance(exclude, str) else exclude)
     fingerprint = digest(code_hash(), method, settings, patient.hashes, list(each(atlases.content_hash, entries)))
-    with results_folder(out, RECORD, _FILES, fingerprint, overwrite) as folder:
+    sources = [file for role in patient.hashes for file in patient.files(role)]
+    with results_folder(out, RECORD, _FILES, fingerprint, overwrite, sources) as folder:
         steps = StageRunner(StageCache(Path(stages) if stages else out / "stages"), progress)
         target = Target(patient, settings, steps)
 

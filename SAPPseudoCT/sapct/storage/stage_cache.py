@@ -13,6 +13,7 @@ import numpy as np
 from sapct.findings import Finding
 from sapct.image import Array, Grid, Image
 from sapct.storage.arrays import DAMAGED, read_arrays, write_arrays
+from sapct.storage.destinations import check_outside_library
 from sapct.storage.hashes import digest
 from sapct.storage.stage_folder import limit_bytes, trim
 from sapct.version import code_hash
@@ -36,6 +37,8 @@ class StageCache:
     """A folder of `.npz` files, of limited size. Without a folder nothing is stored."""
 
     def __init__(self, folder: Path | None) -> None:
+        if folder:
+            check_outside_library(folder)
         self.folder = folder
         self._unchecked_bytes = np.inf
 

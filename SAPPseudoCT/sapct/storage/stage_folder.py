@@ -7,7 +7,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from sapct.storage.atomic import UNFINISHED, replacing
+from sapct.storage.destinations import check_outside_library
 
+STAGES = "stages"
+"""The default folder of stages, in a folder of results."""
 GB = 10**9
 DEFAULT_LIMIT_GB = 20.0
 _LIMIT = "limit.json"
@@ -45,7 +48,7 @@ def trim(folder: Path, most_bytes: float) -> None:
 
 def limit_bytes(folder: Path) -> float:
     """A limit that was set on a folder of results before its `stages` existed holds too."""
-    for place in (folder, folder.parent) if folder.name == "stages" else (folder,):
+    for place in (folder, folder.parent) if folder.name == STAGES else (folder,):
         with suppress(OSError, ValueError, KeyError, TypeError):
             return GB * float(json.loads((place / _LIMIT).read_bytes())["gigabytes"])
     return GB * DEFAULT_LIMIT_GB
@@ -53,6 +56,7 @@ def limit_bytes(folder: Path) -> float:
 
 def set_limit(folder: Path, gigabytes: float) -> None:
     """Set and apply the folder's size limit. It is stored there, so it holds for every command and worker."""
+    check_outside_library(folder)
     folder.mkdir(parents=True, exist_ok=True)
     with replacing(folder / _LIMIT) as temporary:
         temporary.write_text(json.dumps({"gigabytes": gigabytes}), encoding="utf-8")

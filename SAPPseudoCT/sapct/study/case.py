@@ -3,6 +3,7 @@
 import json
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import asdict
 from functools import cached_property, partial
 from pathlib import Path
@@ -40,6 +41,18 @@ def study_case(fold: Fold, advance: Advance, out: Path, methods: Sequence[Method
 
 def case_folder(fold: Fold) -> Path:
     return Path(IMAGES, fold.key[:16])
+
+
+def remove_other_cases(out: Path, kept: Sequence[Fold]) -> None:
+    """Delete the images that earlier studies wrote into `out`. A file that the user saved among them stays."""
+    for case in set((out / IMAGES).glob("[0-9a-f]" * 16)) - {out / case_folder(fold) for fold in kept}:
+        for part in (*case.glob(f"*/{PART}"), *case.glob(PART)):
+            with suppress(OSError, ValueError, KeyError, TypeError):
+                for role in json.loads(part.read_bytes())["images"]:
+                    (part.parent / Path(f"{role}.nii.gz").name).unlink(missing_ok=True)
+                part.unlink()
+                remove_unfinished(part.parent)
+                part.parent.rmdir()
 
 
 class _Case:
@@ -122,6 +135,6 @@ class _Case:
         return {"registration": registration and registration + warping, "template": template}
 
     def _seconds(self, stage: str) -> float | None:
-        """The duration of the last stage of that name; None if its result came from the cache."""
-        last = next(record for record in reversed(self.prediction.stages.times) if record["name"] == stage)
-        return None if last["reused"] else last["seconds"]
+        """The duration of the last stage of that name; None if it was not run, or came from the cache."""
+        runs = [record for record in self.prediction.stages.times if record["name"] == stage]
+        return runs[-1]["seconds"] if runs and not runs[-1]["reused"] else None

@@ -1,7 +1,6 @@
 """The leave-one-out study: any methods on every patient of a library."""
 
 import json
-import shutil
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, replace
 from functools import partial
@@ -21,7 +20,7 @@ from sapct.settings import Settings
 from sapct.storage.hashes import digest
 from sapct.storage.results import results_folder
 from sapct.storage.stage_cache import StageCache
-from sapct.study.case import IMAGES, PART, case_folder, study_case
+from sapct.study.case import remove_other_cases, study_case
 from sapct.study.fold import Fold, folds, register_pairs
 from sapct.study.summary import summarise
 from sapct.study.tasks import Tasks, tasks_on
@@ -113,7 +112,7 @@ def compare(
         (folder / REPORT).write_text(study_report(record, out), encoding="utf-8")
         (folder / RECORD).write_text(json.dumps(record, indent=1) + "\n", encoding="utf-8")
         if overwrite:
-            _remove_other_images(out, turns)
+            remove_other_cases(out, turns)
         progress("report", 1, 1)
     return record
 
@@ -143,9 +142,3 @@ def _findings(cases: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:
     short = dict.fromkeys(case for case, finding in found if finding["kind"] == "atlas-dropped")
     message = f"Some atlases could not be registered to these patients, who were given the rest: {', '.join(short)}."
     return [*failures, *([asdict(Finding("atlas-dropped", message))] if short else [])]
-
-
-def _remove_other_images(out: Path, turns: Sequence[Fold]) -> None:
-    kept = {out / case_folder(fold) for fold in turns}
-    for folder in {record.parent for record in (out / IMAGES).glob(f"{'[0-9a-f]' * 16}/{PART}")} - kept:
-        shutil.rmtree(folder)

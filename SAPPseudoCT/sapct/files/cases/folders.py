@@ -7,10 +7,11 @@ from pathlib import Path
 from sapct.errors import InputError
 from sapct.files.cases.case import CaseFiles, lacking, role_of
 from sapct.files.cases.csv_list import read_case_list
-from sapct.files.formats import ATLASES, IMAGE_IO, MANIFEST, image_extension
+from sapct.files.formats import IMAGE_IO, image_extension
 from sapct.files.limits import check_atlas_count
 from sapct.files.tables import keyword
 from sapct.storage.atomic import WRITTEN
+from sapct.storage.destinations import is_library
 
 _EXPECTED = f"each a file ending in {', '.join(IMAGE_IO)} or a folder of DICOM files"
 _PARTS = ("features", "ct_label")  # BIC-MAC divides a case into these
@@ -57,7 +58,7 @@ def _case_folders(folder: Path, depth: int) -> Iterator[Path]:
 
 def _is_output(folder: Path) -> bool:
     """Whether the folder is a library or a study's results, whose mr and ct files must not be taken for cases."""
-    return (folder / WRITTEN).exists() or ((folder / MANIFEST).exists() and (folder / ATLASES).exists())
+    return is_library(folder) or ((folder / WRITTEN).exists() and not _is_whole(folder))
 
 
 def _is_whole(folder: Path) -> bool:

@@ -76,7 +76,8 @@ def measure_pet_bias(
         ratio = images[name].array.sum() / truth.array[image.field_of_view(truth.grid)].sum()
         if not 1 / _SAME_UNIT < ratio < _SAME_UNIT:
             raise InputError(f"{pets[name]} is {ratio:.3g} times {reference}; they must be in the same unit")
-    with bias_folder(Path(out), case.fingerprint(truth, images), list(pets), overwrite) as write:
+    inputs = ct, reference, vois, mask, lungs, *pets.values()
+    with bias_folder(Path(out), case.fingerprint(truth, images), list(pets), overwrite, inputs) as write:
         return write(case.result(truth, reference, images, progress))
 
 
@@ -142,7 +143,10 @@ def simulate_pet_bias(
     replaced = replaced & case.restrict_to({str(paths[name]): image for name, image in candidates.items()})
     case.restrict_to({str(activity): source})
 
-    with bias_folder(Path(out), case.fingerprint(source, candidates, "simulated"), list(paths), overwrite) as write:
+    inputs = ct, activity, vois, mask, lungs, *paths.values()
+    with bias_folder(
+        Path(out), case.fingerprint(source, candidates, "simulated"), list(paths), overwrite, inputs
+    ) as write:
         progress("reconstruct", 0, len(paths) + 1)
         simulation = SimulatedPet(source, attenuation(case.ct), replaced, settings.simulation)
         truth, images = simulation.reference(), {}

@@ -13,6 +13,7 @@ from sapct.findings import Finding
 from sapct.image import Image
 from sapct.report.pet_report import pet_report
 from sapct.report.study.csv_files import write_rows
+from sapct.storage.destinations import Inputs
 from sapct.storage.hashes import digest
 from sapct.storage.results import results_folder
 from sapct.version import __version__
@@ -33,11 +34,11 @@ class Result:
 
 @contextmanager
 def bias_folder(
-    out: Path, fingerprint: str, methods: Sequence[str], overwrite: bool
+    out: Path, fingerprint: str, methods: Sequence[str], overwrite: bool, inputs: Inputs = ()
 ) -> Iterator[Callable[[Result], Record]]:
     """Hold `out`, and yield the function that writes a result into it and returns its record."""
     images = [_image_name(kind, name) for kind in ("bias", "simulated") for name in (*methods, REFERENCE)]
-    with results_folder(out, RECORD, {REPORT, TABLE, *images, *_earlier_files(out)}, fingerprint, overwrite) as folder:
+    with results_folder(out, RECORD, {REPORT, TABLE, *images}, fingerprint, overwrite, inputs) as folder:
 
         def write(result: Result) -> Record:
             kinds = {"bias": result.maps, "simulated": result.simulated_pets}
@@ -85,7 +86,7 @@ def pool_pet_bias(results: Iterable[Path | str], out: Path | str, *, overwrite: 
     records: dict[str, Record] = {}
     for folder in map(Path, results):
         record = _read_record(folder)
-        if not record["files"] or folder.resolve() == Path(out).resolve():
+        if not record["files"] or (Path(out).exists() and folder.samefile(out)):
             raise InputError(f"{folder} cannot be pooled: it is, or is to be, a pooled result")
         for other, known in records.items():
             if known["fingerprint"] == record["fingerprint"]:
@@ -118,12 +119,3 @@ def _read_record(folder: Path) -> Record:
         return {key: record[key] for key in ("fingerprint", "note", "findings", "files", "rows")}
     except (OSError, ValueError, KeyError, TypeError) as error:
         raise InputError(f"{folder} holds no result of `sapct pet-bias`: {RECORD} is missing or damaged") from error
-
-
-def _earlier_files(out: Path) -> list[str]:
-    """The images of an earlier result in `out`. They may be of other methods, and must not outlive it."""
-    try:
-        listed = _read_record(out)["files"]
-    except InputError:
-        return []
-    return [path.name for path in out.glob("*.nii.gz") if path.name in listed]

@@ -5,7 +5,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from sapct.errors import InputError
+from sapct.errors import explained
 from sapct.findings import Finding
 from sapct.library.storage import Library
 from sapct.progress import Progress, silent
@@ -14,6 +14,7 @@ from sapct.report.tuning_report import tuning_report
 from sapct.settings import Settings
 from sapct.settings.text import to_toml
 from sapct.storage.atomic import replacing
+from sapct.storage.destinations import check_output_file
 from sapct.storage.stage_cache import StageCache
 from sapct.study.fold import folds, register_pairs
 from sapct.study.tasks import tasks_on
@@ -22,6 +23,7 @@ from sapct.study.tuning.sweeps import Wanted, chosen_sweeps
 from sapct.version import __version__
 
 
+@explained()
 def tune(
     library: Path | str,
     out: Path | str,
@@ -40,11 +42,8 @@ def tune(
     `cases` are held out in turn, by default everyone. Nothing is read of those in `exclude`.
     """
     out, atlases, chosen = Path(out).absolute(), Library(Path(library).absolute()), chosen_sweeps(sweeps or {})
-    for path in (out, report_path(out)):
-        if path.is_dir() or (path.exists() and not overwrite):
-            raise InputError(
-                f"{path} exists; choose another file name{'' if path.is_dir() else ', or use --overwrite'}"
-            )
+    # `out` may be the settings file that the tuning starts from, whose values it keeps.
+    check_output_file(out, (), overwrite, report_path(out))
     settings = settings or Settings()
     require_engine(settings.registration)
     cache = StageCache(Path(stages or f"{out}.stages").absolute())
@@ -67,7 +66,7 @@ def tune(
 
 
 def report_path(out: Path) -> Path:
-    return out.with_name(f"{out.name}.html")
+    return Path(f"{out}.html")
 
 
 def _finding(sweep: dict[str, Any]) -> Finding | None:
