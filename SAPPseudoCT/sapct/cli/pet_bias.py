@@ -36,9 +36,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> None:
-    from sapct.cli.run import announce
     from sapct.pet.bias.commands import measure_pet_bias, simulate_pet_bias
-    from sapct.pet.bias.folder import pool_pet_bias
+    from sapct.pet.bias.folder import REPORT, pool_pet_bias
 
     if args.mode == "pool":
         record = pool_pet_bias(args.results, args.out, overwrite=args.overwrite)
@@ -52,7 +51,10 @@ def main(args: argparse.Namespace) -> None:
             record = simulate_pet_bias(args.ct, args.activity, args.out, **options)
     if record["note"]:
         args.console.finding("simulated", record["note"])
-    announce(record, args.out, args.console)
+    for finding in record["findings"]:
+        args.console.finding(**finding)
+    report = (args.out / REPORT).absolute()
+    args.console.done(f"Report: {report}", report=str(report))
 
 
 def _add_named(parser: argparse.ArgumentParser, flag: str, text: str) -> None:
