@@ -3,6 +3,7 @@
 import os
 import signal
 import subprocess
+from pathlib import Path
 from unittest import mock
 
 import numpy as np
@@ -218,6 +219,19 @@ def a_saved_scene_restores_both_modules(user):
     slicer.util.selectModule("AtlasBoneCompare")
     user.pause()
     assert user.compare.review.ui.rejectButton.checked
+
+
+def an_overlay_that_links_out_of_the_library_is_not_shown(user):
+    slicer.util.selectModule("SAPPseudoCT")
+    panel, folder = user.sap.library.ui, user.state.manifest().atlases[0].folder
+    overlay = Path(user.state.library, "atlases", folder, "overlay.png")
+    overlay.symlink_to(outside := overlay.rename(user.folder / "outside.png"))
+    user.pause()
+    panel.table.clearSelection()
+    panel.table.selectRow(0)
+    message, hidden = user.sap.progress.ui.message.text, panel.overlay.isHidden()
+    outside.replace(overlay)
+    assert hidden and "leads out of the library" in message
 
 
 def a_pair_from_the_scene_keeps_its_opposed_phase(user):

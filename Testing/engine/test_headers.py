@@ -80,7 +80,7 @@ def test_an_mr_normalised_to_zero_mean_gets_its_air_back_to_zero(tmp_path, phant
     ("edits", "cause"),
     [
         ([(DIM, "4h", 3, 30000, 30000, 30000)], "30000 × 30000 × 30000 voxels; the limit is 1,000,000,000"),
-        ([(DIM, "4h", 3, 1000, 1000, 900)], "cut off"),
+        ([(DIM, "4h", 3, 500, 500, 200)], "cut off"),
         ([(SROW, "f", -2000), (PIXDIM + 4, "f", 2000)], "80000 mm long"),
         ([(QFORM_CODE, "2h", 0, 0)], "neither a qform nor a sform"),
         ([(SROW + 8, "f", 300)], "header"),

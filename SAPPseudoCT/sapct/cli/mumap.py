@@ -4,6 +4,7 @@ import argparse
 from pathlib import Path
 
 from sapct.cli.options import add_shortcut
+from sapct.files.limits import TO_CONVERT, check_memory
 from sapct.storage.destinations import check_output_file
 
 
@@ -20,4 +21,5 @@ def main(args: argparse.Namespace) -> None:
 
     ct = read_ct(args.ct)
     check_output_file(args.out, [args.ct], args.overwrite)
+    check_memory(TO_CONVERT * ct.array.size, args.ct)
     write_image(ct.like(hu_to_mu(ct.array, args.settings.attenuation.kvp)), args.out)

@@ -12,6 +12,7 @@ from sapct.evaluation.measures import Measures, ratio
 from sapct.evaluation.overlap import overlap
 from sapct.evaluation.similarity import SSIM_RADIUS, psnr, ssim
 from sapct.evaluation.tissues import bone_classes, ct_lungs, other_classes
+from sapct.files.limits import TO_EVALUATE, check_memory
 from sapct.image import AIR_HU, Array, Grid, Image
 from sapct.preprocess.couch import ct_body
 
@@ -96,6 +97,7 @@ def evaluate(
         10
     """
     grid = (mask or candidate).grid
+    check_memory(TO_EVALUATE * (mask or candidate).array.size, "the evaluation")
     if mask is None or lungs is None:
         body = ct_body(reference)
         mask, lungs = mask or body, lungs or ct_lungs(reference, body)

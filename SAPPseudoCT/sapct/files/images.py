@@ -12,7 +12,7 @@ import numpy as np
 import SimpleITK as sitk
 from isal import igzip, isal_zlib
 
-from sapct.errors import InputError
+from sapct.errors import InputError, explained
 from sapct.files.formats import IMAGE_IO, WRITABLE, image_extension
 from sapct.files.itk_io import quietly, read_header, volume_grid
 from sapct.files.nifti import read_nifti
@@ -194,7 +194,7 @@ def _read_with_itk(path: Path, image_io: str) -> Image:
     try:
         reader = read_header(path, image_io)
         grid = volume_grid(reader, path)
-        with quietly():
+        with quietly(), explained():
             voxels = sitk.GetArrayFromImage(reader.Execute())
     except RuntimeError as error:
         raise InputError(f"{path} is cut off or damaged, or its data file is missing") from error

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import SimpleITK as sitk
 
-from sapct.errors import InputError
+from sapct.errors import InputError, explained
 from sapct.files.images import read_image
 from sapct.files.itk_io import quietly
 from sapct.image import Grid, Image
@@ -30,7 +30,7 @@ def read_vois(path: Path) -> Iterator[tuple[str, Image]]:
 
 def _segments(path: Path) -> Iterator[tuple[str, Image]]:
     try:
-        with quietly():
+        with quietly(), explained():
             image = sitk.ReadImage(str(path), imageIO="NrrdImageIO")
     except RuntimeError as error:
         raise InputError(f"{path} is cut off or damaged") from error

@@ -134,6 +134,8 @@ def _add(library: Library, cases: Sequence[CaseFiles], progress: Progress) -> No
             return _make_atlas(case, library.settings)
         except RegistrationError as error:
             return str(error)
+        except InputError as error:
+            raise InputError(f"case {case.id}: {error} (any finished atlases are kept)") from error.__cause__
 
     progress("align", 0, len(new))
     for done, (case, outcome) in enumerate(zip(new, each(attempt, new), strict=True), 1):

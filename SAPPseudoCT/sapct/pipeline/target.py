@@ -1,5 +1,6 @@
 """The stages that need only the patient: preprocess, body, lungs."""
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cached_property
@@ -8,6 +9,7 @@ import numpy as np
 
 from sapct.channels import Content, holding
 from sapct.errors import InputError
+from sapct.files.limits import TO_RUN, TO_RUN_WORKING, check_memory
 from sapct.findings import Finding
 from sapct.image import Grid, Image
 from sapct.numerics.masks import dilate, regions
@@ -22,6 +24,7 @@ from sapct.preprocess.artefacts.truncation import cut_findings, missing_body, pe
 from sapct.preprocess.artefacts.voids import body_with_voids
 from sapct.preprocess.correction import SOFT_TISSUE, preprocess
 from sapct.preprocess.dixon import opposed_ratio, water_and_fat
+from sapct.preprocess.grid import working_grid
 from sapct.preprocess.lungs import segment_lungs
 from sapct.preprocess.scan import Scan
 from sapct.settings import Settings
@@ -38,6 +41,8 @@ class Target:
 
     def __init__(self, patient: Patient, settings: Settings, stages: StageRunner) -> None:
         self.patient, self.settings, self.stages = patient, settings, stages
+        working = math.prod(working_grid(patient.mr.grid, settings.preprocess.spacing_mm).size)
+        check_memory(TO_RUN * patient.mr.array.size + TO_RUN_WORKING * working, patient.name("mr"))
         self._key = Dependencies(settings, patient.hashes).key
 
     @cached_property

@@ -9,7 +9,7 @@ import itk
 import numpy as np
 import SimpleITK as sitk
 
-from sapct.errors import RegistrationError
+from sapct.errors import RegistrationError, is_out_of_memory
 from sapct.image import Grid, Image
 from sapct.registration.warp import Warp
 from sapct.settings.sections import Registration
@@ -31,6 +31,8 @@ def _register(target: Image, atlas: Image, settings: Registration) -> Warp:
                 _to_itk(target), _to_itk(atlas), parameter_object=_recipe(settings), log_to_console=False
             )
         except RuntimeError as error:
+            if is_out_of_memory(error):
+                raise  # no fault of the atlas, and not to be stored as one
             raise RegistrationError(f"elastix gave up ({str(error).strip().splitlines()[-1]})") from error
         rigid, spline = dict(found.GetParameterMap(0)), dict(found.GetParameterMap(1))
     return _as_warp(rigid, spline, target.grid.with_spacing(np.maximum(target.grid.spacing, _FIELD_MM)))
