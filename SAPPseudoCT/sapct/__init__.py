@@ -24,6 +24,7 @@ _HOMES = {
     "files.cases.case": ("CaseFiles",),
     "files.cases.folders": ("find_case", "find_cases"),
     "library.storage": ("Library",),
+    "library.sharing": ("share_library",),
     "attenuation": ("hu_to_mu",),
     "evaluation.scores": ("evaluate",),
     "pipeline.building": ("add_atlases", "build_library", "remove_atlases"),

@@ -24,6 +24,7 @@ class Kind:
 
 _GROUPS = {
     "The patient's images": (
+        Kind("other-study", "Images in one frame of reference are of different DICOM studies.", severity="check"),
         Kind("stations-stitched", "A joint between two stations.", "Their gains are matched."),
         Kind("water-fat-swap", "Water and fat are swapped in whole axial slices.", "They are exchanged."),
         Kind("truncation", "The field of view cuts the arms or the trunk.", "That tissue is missing from the μ-map."),
@@ -73,6 +74,7 @@ _GROUPS = {
     ),
     "PET and export": (
         Kind("suv-assumption", "A DICOM tag is unusual or ambiguous.", "The message says how it was read."),
+        Kind("tube-voltage", "A CT's tube voltage is unknown, or not the other image's.", "The message says which."),
         Kind("no-patient", "A CT is exported without a DICOM MR.", "The series has no patient, and its own study."),
         Kind("gantry", "Interfile needs the scanner's axis.", "The message says where it was put."),
         Kind("not-covered", "The μ-map misses slices of the PET.", "They hold air, or the template's values."),

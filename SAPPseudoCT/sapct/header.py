@@ -6,6 +6,9 @@ from pathlib import Path
 
 from sapct.findings import Finding
 
+STANDARD_KVP = 120
+"""The tube voltage that a CT is taken to have if nothing says otherwise."""
+
 
 @dataclass(frozen=True)
 class Header:
@@ -24,6 +27,12 @@ class Header:
     """The files that the voxels came from."""
     notes: tuple[Finding, ...] = ()
     """The assumptions that were made in reading them, such as those for SUV."""
+    parts: tuple["Header", ...] = field(default=(), repr=False)
+    """The header of each station, if the image was made of several."""
+    marks: tuple[tuple[str, str], ...] = ()
+    """For a run's result, in place of the identifying tags: their short hashes, by `files.identity.marks_of`."""
+    results: Path | None = None
+    """For a run's result, that run's folder."""
 
 
 def joined(headers: Iterable[Header | None]) -> Header | None:
@@ -33,4 +42,5 @@ def joined(headers: Iterable[Header | None]) -> Header | None:
         return None
     files = dict.fromkeys(file for header in known for file in header.files)
     notes = dict.fromkeys(note for header in known for note in header.notes)
-    return replace(known[0], files=tuple(files), notes=tuple(notes))
+    parts = tuple(part for header in known for part in header.parts or (header,))
+    return replace(known[0], files=tuple(files), notes=tuple(notes), parts=parts)

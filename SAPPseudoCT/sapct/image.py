@@ -111,6 +111,11 @@ class Image:
         if self.array.shape != self.grid.shape:
             raise ValueError(f"an array of shape {self.array.shape} does not fit a grid of shape {self.grid.shape}")
 
+    @property
+    def kvp(self) -> float | None:
+        """The tube voltage that a CT's numbers belong to, if its header says."""
+        return self.header.kvp if self.header else None
+
     @classmethod
     def from_sitk(cls, image: sitk.Image) -> Image:
         """Copy the voxels and geometry of a SimpleITK image.

@@ -11,7 +11,7 @@ def test_padding_air_water_and_bone_have_their_published_values():
     assert mu == pytest.approx([0, 0, 0.096, 0.09984, 0.1491], abs=1e-7)
 
 
-@pytest.mark.parametrize("kvp", KNOWN_KVP)
+@pytest.mark.parametrize("kvp", [*KNOWN_KVP, 70, 90, 135, 150])
 def test_the_two_lines_meet_at_the_break(kvp):
     assert np.abs(np.diff(hu_to_mu(np.arange(0, 100, 0.1), kvp))).max() < 2e-4
 
@@ -24,6 +24,10 @@ def test_the_inverse_returns_the_hounsfield_units(kvp):
     assert error[(hu < 25) | (hu > 60)].max() < 0.01
 
 
-def test_an_unknown_voltage_is_refused_with_the_known_ones():
-    with pytest.raises(InputError, match=r"90 kVp.*80, 100, 110, 120, 130, 140"):
-        hu_to_mu(np.zeros(1), 90)
+def test_a_voltage_between_two_published_ones_is_interpolated():
+    assert [hu_to_mu(np.array(1000), kvp) for kvp in (80, 85, 100)] == pytest.approx([0.1354, 0.1373, 0.1430])
+
+
+def test_a_voltage_that_no_clinical_ct_has_is_refused():
+    with pytest.raises(InputError, match=r"50 kVp.*from 70 to 150"):
+        hu_to_mu(np.zeros(1), 50)

@@ -105,7 +105,7 @@ def test_a_library_is_not_built_over_other_files_or_other_settings(small, copy):
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        (lambda content: content.update(format_version=2), "format version 2.*upgrade"),
+        (lambda content: content.update(format_version=3), "format version 3.*upgrade"),
         (lambda content: content["atlases"][0].update(folder="../../elsewhere"), "not an atlas folder"),
         (lambda content: content["atlases"][0]["images"].append("../x"), "not an atlas's images"),
         (lambda content: content["atlases"].append(content["atlases"][0]), "twice"),

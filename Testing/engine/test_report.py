@@ -60,7 +60,9 @@ def record():
     return {
         "version": "1.2.3",
         "method": "sap",
-        "settings": {"registration": {"engine": "fast"}},
+        "patient": {"id": "", "study_date": ""},
+        "atlases_of_unknown_kvp": 0,
+        "settings": {"registration": {"engine": "fast"}, "attenuation": {"kvp": 120}},
         "inputs": {"mr": {"name": "mr.nii.gz", "sha256": "ab" * 32}},
         "atlases": ["first", "second", "unused"],
         "lung_volume_ml": 7.2,

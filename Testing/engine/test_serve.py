@@ -35,7 +35,7 @@ def test_stepping_through_the_stages_gives_the_command_lines_result(ask, cases, 
     request = advance(cases, "mumap", library=library, exclude=["phantom-1", "phantom-2"])
     *steps, end = ask(request)
     assert ([step["step"] for step in steps], end) == (list(STAGES), {"event": "end"})
-    assert steps[-1]["atlases"] == ["phantom-3", "phantom-4"]
+    assert steps[-1]["atlases"] == [Library(library).entry(f"phantom-{n}").alias for n in "34"]
     result = steps[-1]["images"]["pseudo_ct"]
     run = ["run", f"--mr={request['inputs']['mr']}", f"--library={library}", f"--out={tmp_path / 'out'}"]
     assert main([*run, "--method=gla", "--exclude", *request["exclude"]]) == 0

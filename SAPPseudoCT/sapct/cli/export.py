@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from sapct.cli.options import add_progress
+from sapct.cli.options import add_progress, add_same_patient
 from sapct.cli.suv import announce_export
 
 
@@ -14,6 +14,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     ct.add_argument("pseudo_ct", type=Path, metavar="PSEUDO_CT", help="in HU")
     ct.add_argument("out", type=Path, metavar="OUT_DIR", help="a new or empty folder")
     ct.add_argument("--mr", type=Path, metavar="DICOM", help="the MR it was made from, for patient, study and frame")
+    add_same_patient(ct)
     add_progress(ct)
 
     mu = kinds.add_parser("mumap", help="a μ-map as NIfTI, NRRD, MetaImage, STIR's Interfile or DICOM")
@@ -32,6 +33,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--axis", type=float, nargs=2, metavar=("X", "Y"), help="the scanner's axis, LPS mm (default: the PET's middle)"
     )
     stir.add_argument("--position", choices=("HFS", "HFP", "FFS", "FFP"), help="(default: a DICOM PET's, else HFS)")
+    add_same_patient(mu)
     add_progress(mu)
 
 
@@ -39,8 +41,9 @@ def main(args: argparse.Namespace) -> None:
     from sapct.export.commands import export_ct, export_mumap
 
     if args.kind == "ct":
-        findings = export_ct(args.pseudo_ct, args.out, mr=args.mr)
+        findings = export_ct(args.pseudo_ct, args.out, mr=args.mr, same_patient=args.same_patient)
     else:
         options = {name: getattr(args, name) for name in ("pet", "template", "hardware", "axis", "position")}
+        options["same_patient"] = args.same_patient
         findings = export_mumap(args.mumap, args.out, smooth_mm=args.smooth, overwrite=args.overwrite, **options)
     announce_export(findings, args)

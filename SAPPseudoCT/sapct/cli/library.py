@@ -1,11 +1,11 @@
-"""Build, change or list an atlas library."""
+"""Build, change, list or share an atlas library."""
 
 import argparse
 import json
 from collections.abc import Sequence
 from pathlib import Path
 
-from sapct.cli.options import add_progress, add_settings
+from sapct.cli.options import add_progress, add_same_patient, add_settings
 from sapct.errors import InputError
 from sapct.files.cases.case import CaseFiles
 from sapct.files.cases.folders import find_cases
@@ -19,12 +19,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = actions.add_parser("add", help="add patients")
     remove = actions.add_parser("remove", help="take atlases out")
     info = actions.add_parser("info", help="list the atlases")
-    for action, function in ((build, _build), (add, _add), (remove, _remove), (info, _info)):
+    share = actions.add_parser("share", help="copy the library without the cases' names")
+    for action, function in ((build, _build), (add, _add), (remove, _remove), (info, _info), (share, _share)):
         action.add_argument("library", type=Path, metavar="LIBRARY", help="the library's folder")
         action.set_defaults(action=function)
     add.add_argument("cases", type=Path, nargs="+", metavar="CASE", help="a patient's folder, or cases as for build")
     remove.add_argument("ids", nargs="+", metavar="ID", help="as `library info` shows it")
     info.add_argument("--json", action="store_true", help="print the manifest")
+    share.add_argument("out", type=Path, metavar="OUT", help="a new folder")
+    for action, default in ((build, "unknown"), (add, "as for the build")):
+        text = f"the tube voltage of CTs whose header gives none (default: {default})"
+        action.add_argument("--kvp", type=int, help=text)
+        add_same_patient(action)
     add_settings(build)
     for action in (build, add, remove):
         add_progress(action)
@@ -38,7 +44,8 @@ def _build(args: argparse.Namespace) -> None:
     from sapct.pipeline.building import build_library
 
     cases = find_cases(args.cases)
-    library = build_library(cases, args.library, settings=args.settings, progress=args.console.progress)
+    options = {"kvp": args.kvp, "same_patient": args.same_patient, "progress": args.console.progress}
+    library = build_library(cases, args.library, settings=args.settings, **options)
     _announce(args, library.manifest, cases)
 
 
@@ -46,7 +53,8 @@ def _add(args: argparse.Namespace) -> None:
     from sapct.pipeline.building import add_atlases
 
     cases = [case for path in args.cases for case in find_cases(path)]
-    manifest = add_atlases(args.library, cases, progress=args.console.progress).manifest
+    options = {"kvp": args.kvp, "same_patient": args.same_patient, "progress": args.console.progress}
+    manifest = add_atlases(args.library, cases, **options).manifest
     if all(case.id in manifest.left_out for case in cases):
         raise InputError(f"{args.cases[0]} was left out: {manifest.left_out[cases[0].id]}")
     _announce(args, manifest, cases)
@@ -56,6 +64,13 @@ def _remove(args: argparse.Namespace) -> None:
     from sapct.pipeline.building import remove_atlases
 
     _announce(args, remove_atlases(args.library, args.ids, progress=args.console.progress).manifest, [])
+
+
+def _share(args: argparse.Namespace) -> None:
+    from sapct.library.sharing import share_library
+
+    share_library(args.library, args.out)
+    args.console.done(f"{args.out} has the atlases under their aliases. The images themselves may show a face.")
 
 
 def _announce(args: argparse.Namespace, manifest: Manifest, cases: Sequence[CaseFiles]) -> None:
@@ -71,11 +86,12 @@ def _info(args: argparse.Namespace) -> None:
     if args.json:
         print(json.dumps(manifest.as_dict(), indent=2))
         return
-    rows = [("id", "alignment", "lungs", "also has", "overlay")]
+    rows = [("id", "alias", "alignment", "kVp", "lungs", "also has", "overlay")]
     for entry in manifest.atlases:
         lungs = f"{entry.lung_volume_ml:.0f} ml{', cut' * entry.lungs_cut}" if entry.lung_volume_ml else "none"
         extras = " ".join(name for name in entry.images if name in OPTIONAL_IMAGES)
-        rows.append((entry.id, f"{entry.alignment_score:.2f}", lungs, extras, f"{ATLASES}/{entry.folder}/{OVERLAY}"))
+        kvp, overlay = f"{entry.kvp:g}" if entry.kvp else "unknown", f"{ATLASES}/{entry.folder}/{OVERLAY}"
+        rows.append((entry.id, entry.alias, f"{entry.alignment_score:.2f}", kvp, lungs, extras, overlay))
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
         print("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())

@@ -3,7 +3,6 @@
 import argparse
 from pathlib import Path
 
-from sapct.cli.options import add_shortcut
 from sapct.files.limits import TO_CONVERT, check_memory
 from sapct.storage.destinations import check_output_file
 
@@ -11,7 +10,7 @@ from sapct.storage.destinations import check_output_file
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("ct", type=Path, metavar="CT", help="a CT or pseudo-CT")
     parser.add_argument("out", type=Path, metavar="OUT", help="the μ-map's file")
-    add_shortcut(parser, "--kvp", "attenuation.kvp")
+    parser.add_argument("--kvp", type=int, help="the CT's tube voltage (default: that in its header, else 120)")
     parser.add_argument("--overwrite", action="store_true", help="replace OUT if it exists")
 
 
@@ -22,4 +21,9 @@ def main(args: argparse.Namespace) -> None:
     ct = read_ct(args.ct)
     check_output_file(args.out, [args.ct], args.overwrite)
     check_memory(TO_CONVERT * ct.array.size, args.ct)
-    write_image(ct.like(hu_to_mu(ct.array, args.settings.attenuation.kvp)), args.out)
+    kvp = args.kvp or ct.kvp or args.settings.attenuation.kvp
+    write_image(ct.like(hu_to_mu(ct.array, kvp)), args.out)
+    if ct.kvp and ct.kvp != kvp:
+        args.console.finding("tube-voltage", f"{kvp:g} kVp was used, as given, but {args.ct} is of {ct.kvp:g} kVp.")
+    elif not (ct.kvp or args.kvp):
+        args.console.finding("tube-voltage", f"{args.ct} does not give its tube voltage; {kvp:g} kVp was assumed.")

@@ -22,8 +22,13 @@ def add_shortcut(parser: argparse._ActionsContainer, flag: str, name: str) -> No
     """Add a command-line flag, such as `--kvp`, that overrides one setting."""
     spec = Settings().specs()[name]
     parser.add_argument(
-        flag, type=type(spec.default), choices=spec.choices, help=f"{spec.help} (default: {spec.default})"
+        flag, type=type(spec.default), choices=spec.choices or None, help=f"{spec.help} (default: {spec.default})"
     )
+
+
+def add_same_patient(parser: argparse.ArgumentParser) -> None:
+    text = "the images are one person's, although their DICOM tags differ, as after pseudonymising each series apart"
+    parser.add_argument("--same-patient", action="store_true", help=text)
 
 
 def add_progress(parser: argparse.ArgumentParser) -> None:

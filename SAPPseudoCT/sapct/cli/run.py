@@ -6,7 +6,7 @@ from typing import Any
 
 from sapct.channels import CHANNELS, OF_A_PATIENT
 from sapct.cli.console import Console
-from sapct.cli.options import add_progress, add_results, add_settings
+from sapct.cli.options import add_progress, add_results, add_same_patient, add_settings
 from sapct.quality.verdict import summary
 from sapct.synthesis.methods import DEFAULT_METHOD, METHODS
 
@@ -29,6 +29,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         parser.add_argument(f"--{role.replace('_', '-')}", type=Path, metavar=metavar, help=text)
     parser.add_argument("--exclude", action="extend", nargs="+", default=[], metavar="ID", help="atlases not to use")
     parser.add_argument("--method", choices=METHODS, default=DEFAULT_METHOD, help=f"(default: {DEFAULT_METHOD})")
+    parser.add_argument("--label", metavar="TEXT", help="what the report calls the patient (default: ID and date)")
+    add_same_patient(parser)
     add_results(parser)
     add_progress(parser)
     add_settings(parser, engine=True)
@@ -39,12 +41,13 @@ def main(args: argparse.Namespace) -> int:
     from sapct.pipeline.run import run
 
     record = run(
-        Patient.read(**{role: getattr(args, role) for role in (*OF_A_PATIENT, *_CORRECTIONS)}),
+        Patient.read(**{name: getattr(args, name) for name in (*OF_A_PATIENT, *_CORRECTIONS, "same_patient")}),
         args.library,
         args.out,
         method=args.method,
         settings=args.settings,
         exclude=args.exclude,
+        label=args.label,
         stages=args.stages,
         overwrite=args.overwrite,
         progress=args.console.progress,

@@ -10,10 +10,12 @@ from sapct.errors import InputError, explained
 from sapct.export.dicom_ct import axial, ct_series
 from sapct.export.dicom_mumap import Template
 from sapct.export.interfile import data_file, gantry_grid, write_interfile
+from sapct.export.outline import check_within
 from sapct.export.series import write_series
 from sapct.files.dicom.series import Stack
 from sapct.files.dicom.volume import find_stack, suv_of, volume_of
 from sapct.files.formats import WRITABLE, image_extension
+from sapct.files.identity import check_examination
 from sapct.files.images import read_ct, read_image, write_image
 from sapct.files.mumap import is_dicom_path, read_mumap
 from sapct.files.plausibility import check_suv
@@ -25,6 +27,9 @@ from sapct.pet.smoothing import smoothed
 from sapct.storage.destinations import check_output_file
 
 _TISSUE_MU = 0.05
+_BODY_HU, _BODY_MU = -900, 0.01
+_MOST_MR_OUTSIDE = 0.1
+_MOST_BEYOND_TEMPLATE = 0.25  # the scanner's map may lack the arms
 
 
 @explained()
@@ -57,19 +62,23 @@ def export_suv(pet: Path | str, out: Path | str, *, overwrite: bool = False) -> 
 
 
 @explained()
-def export_ct(pseudo_ct: Path | str, out: Path | str, *, mr: Path | str | None = None) -> list[Finding]:
+def export_ct(
+    pseudo_ct: Path | str, out: Path | str, *, mr: Path | str | None = None, same_patient: bool = False
+) -> list[Finding]:
     """Write a pseudo-CT as a DICOM CT series, one file a slice.
 
     Args:
         pseudo_ct: The image file, in HU.
         out: A new or empty folder.
         mr: The DICOM MR that it was made from, which gives the patient, the study and the frame of reference.
+        same_patient: `mr` is of the result's patient and examination, even if its DICOM tags differ.
 
     Returns:
         The findings: `no-patient` if there is no `mr`.
 
     Raises:
-        InputError: The image is not in HU, `mr` is not DICOM or shows another region, or `out` is not empty.
+        InputError: The image is not in HU, `mr` is not DICOM, is another patient's or shows another region, or `out`
+            is not empty.
 
     Example:
         >>> [finding.kind for finding in sapct.export_ct("patient/ct.nii.gz", "ct_dicom")]
@@ -80,13 +89,16 @@ def export_ct(pseudo_ct: Path | str, out: Path | str, *, mr: Path | str | None =
         write_series(ct_series(ct, Dataset()), Path(out))
         return [Finding("no-patient", "Without a DICOM MR, the series has no patient and is in a study of its own.")]
     stack = _series(Path(mr), "the patient and the study", "MR", "in_phase")
-    grid = volume_of(stack, Path(mr)).grid
-    # All that links the two is where they lie. The result may be the larger: of several stations, or with arms added.
+    source = volume_of(stack, Path(mr))
+    findings = [] if same_patient else check_examination({str(pseudo_ct): ct.header, str(mr): source.header})
+    grid = source.grid
+    # The result may be the larger: of several stations, or with arms added.
     beyond = np.abs(np.subtract(grid.centre, ct.grid.centre)) + (grid.extent - ct.grid.extent) / 2
     if beyond.max() > max(ct.grid.spacing):
         raise InputError(f"{pseudo_ct} was not made from {mr}: they show different regions")
+    check_within(source, ct.like(ct.array > _BODY_HU), mr, pseudo_ct, _MOST_MR_OUTSIDE)
     write_series(ct_series(ct, stack[0].sources[-1]), Path(out))
-    return []
+    return findings
 
 
 @explained()
@@ -100,6 +112,7 @@ def export_mumap(
     hardware: Iterable[Path | str] = (),
     axis: Sequence[float] | None = None,
     position: str | None = None,
+    same_patient: bool = False,
     overwrite: bool = False,
 ) -> list[Finding]:
     """Write a μ-map for a PET reconstruction, averaged onto the grid of `pet` or `template`.
@@ -113,13 +126,15 @@ def export_mumap(
         hardware: μ-maps of the couch or coils to add, in cm⁻¹.
         axis: For Interfile, x and y of the scanner's axis in LPS mm; by default the middle of the PET.
         position: For Interfile, the patient position: HFS, HFP, FFS or FFP; by default a DICOM PET's, else HFS.
+        same_patient: `pet` or `template` is of the result's patient and examination, even if its DICOM tags differ.
         overwrite: Whether to replace the file `out` if it exists.
 
     Returns:
         The findings, such as slices of the PET that the μ-map does not cover.
 
     Raises:
-        InputError: A map is not in cm⁻¹ or lies outside the grid, the options do not fit the format, or `out` exists.
+        InputError: A map is not in cm⁻¹ or lies outside the grid, the grid is another patient's, the options do not
+            fit the format, or `out` exists.
 
     Example:
         >>> ct = sapct.read_ct("patient/ct.nii.gz")
@@ -133,10 +148,12 @@ def export_mumap(
     hardware = [hardware] if isinstance(hardware, Path | str) else list(hardware)
     if template is None:
         check_output_file(out, source_files([mumap, pet, *hardware]), overwrite, data_file(out) if interfile else None)
-    mu = smoothed(read_mumap(Path(mumap)), smooth_mm)
+    source = read_mumap(Path(mumap))
+    mu = smoothed(source, smooth_mm)
     vendor = Template.of(_series(Path(template), "a template"), Path(template)) if template else None
-    grid, recorded = _grid_and_position(Path(pet)) if pet else ((vendor.mu if vendor else mu).grid, None)
-    findings = []
+    target, recorded = _pet_and_position(Path(pet)) if pet else (vendor.mu if vendor else mu, None)
+    grid, headers = target.grid, {str(mumap): source.header, str(pet or template): target.header}
+    findings = [] if same_patient else check_examination(headers)
     if interfile:
         x, y = axis or grid.centre[:2]
         position = position or recorded or "HFS"
@@ -144,6 +161,8 @@ def export_mumap(
         findings.append(Finding("gantry", f"The scanner's axis was put at ({x:z.1f}, {y:z.1f}) mm, for {position}."))
 
     values = _placed(mu, mumap, grid, pet or template)
+    if vendor:
+        check_within(source, vendor.mu.like(vendor.mu.array > _BODY_MU), mumap, template, _MOST_BEYOND_TEMPLATE)
     findings += _shortfalls(Image(values, grid), mu.grid, kept=vendor is not None) if pet or template else []
     if vendor:
         values = values + np.maximum(1 - coverage(mu.grid, grid), 0) * vendor.mu.array
@@ -180,12 +199,12 @@ def _series(path: Path, needed: str, modality: str | None = None, channel: str |
     return find_stack(path, modality, channel)
 
 
-def _grid_and_position(pet: Path) -> tuple[Grid, str | None]:
-    """The PET's grid and DICOM patient position. The PET may be in any unit, and uncorrected."""
+def _pet_and_position(pet: Path) -> tuple[Image, str | None]:
+    """The PET and its DICOM patient position. The PET may be in any unit, and uncorrected."""
     if not is_dicom_path(pet):
-        return read_image(pet).grid, None
+        return read_image(pet), None
     stack = _series(pet, "", "PT")
-    return volume_of(stack, pet).grid, stack[0].get("PatientPosition")
+    return volume_of(stack, pet), stack[0].get("PatientPosition")
 
 
 def _placed(mu: Image, name: object, grid: Grid, grid_name: object) -> Array:

@@ -32,8 +32,9 @@ def axial(image: Image) -> Image:
 
 def ct_series(ct: Image, mr: Dataset) -> Iterator[Dataset]:
     """One file a slice, in whole HU, for the patient, study and frame of reference of the header `mr`."""
-    ct = axial(ct)
+    kvp, ct = ct.kvp, axial(ct)
     shared = _shared(ct, mr)
+    shared.KVP = kvp
     limits = np.iinfo(np.int16)
     for index, plane in enumerate(ct.array):
         file = copy.deepcopy(shared)
@@ -61,7 +62,6 @@ def _shared(ct: Image, mr: Dataset) -> Dataset:
             Manufacturer="SlicerSAPPseudoCT",
             ManufacturerModelName="sapct",
             SoftwareVersions=__version__,
-            KVP=None,
             AcquisitionNumber=None,
             ImageOrientationPatient=_decimals(np.reshape(ct.grid.direction, (3, 3)).T[:2].ravel()),
             PixelSpacing=[y, x],

@@ -1,7 +1,7 @@
 """A μ-map in the files of a scanner's own μ-map, whose private tags the scanner's software relies on."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -43,7 +43,7 @@ class Template:
             planes.setdefault(item.path, {})[item.frame] = round(height)
         if any(len(planes[item.path]) != int(item.get("NumberOfFrames", 1)) for item in stack):
             raise InputError(f"{path} cannot be a template: its files hold other frames than the μ-map's")
-        return cls(image.like(image.array / np.float32(scale)), scale, planes)
+        return cls(replace(image, array=image.array / np.float32(scale)), scale, planes)
 
     def series(self, mu: Array) -> Iterator[Dataset]:
         """The template's files, as a new series that stores `mu` × 10,000."""

@@ -16,6 +16,7 @@ from sapct.errors import InputError, explained
 from sapct.files.formats import IMAGE_IO, WRITABLE, image_extension
 from sapct.files.itk_io import quietly, read_header, volume_grid
 from sapct.files.nifti import read_nifti
+from sapct.files.origin import header_beside
 from sapct.files.plausibility import LOWEST_HU, check_ct, check_signal, check_suv, sample
 from sapct.files.repairs import filled, straightened
 from sapct.files.stations import Stations
@@ -177,7 +178,7 @@ def _read(path: Path, modality: str | None = None, channel: str | None = None, *
     grid = image.grid
     if not (np.isfinite(grid.origin).all() and abs(np.linalg.det(np.reshape(grid.direction, (3, 3)))) > _LEAST_CELL):
         raise InputError(f"{path} has a damaged header: its origin or its axes make no sense")
-    return image
+    return replace(image, header=header_beside(path))
 
 
 def _as_mr(image: Image, path: Path) -> Image:

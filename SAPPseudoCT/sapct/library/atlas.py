@@ -13,6 +13,7 @@ class Atlas:
     """`ct` is in HU on the MR's grid, without the couch. `covered` is the body that both the MR and the CT show."""
 
     id: str
+    """The entry's alias, since messages about another patient may quote it."""
     scan: Scan
     ct: Image
     covered: Image

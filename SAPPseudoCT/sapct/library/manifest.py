@@ -14,7 +14,7 @@ from sapct.storage.atomic import replacing
 from sapct.storage.destinations import LIBRARY_FORMAT
 from sapct.storage.destinations import MANIFEST as MANIFEST
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 CORRECTOR = "corrector.npz"
 ATLASES = "atlases"
 OVERLAY = "overlay.png"
@@ -34,6 +34,8 @@ class Entry:
     alignment_score: float
     lung_volume_ml: float
     lungs_cut: bool
+    kvp: float | None = None
+    """The tube voltage of its CT, if that is known. Format 1 did not keep it."""
 
     def __post_init__(self) -> None:
         if not re.fullmatch("[0-9a-f]{16}", self.folder):
@@ -42,6 +44,13 @@ class Entry:
             raise ValueError(f"{self.images} are not an atlas's images")
         if not isinstance(self.id, str) or min(self.alignment_score, self.lung_volume_ml) < 0:
             raise ValueError(f"the entry for {self.id!r} has a wrong value")
+        if self.kvp is not None and not self.kvp > 0:
+            raise ValueError(f"the entry for {self.id!r} has a wrong tube voltage")
+
+    @property
+    def alias(self) -> str:
+        """Its name in other patients' results. The id may be a person's name; this is the start of its folder's."""
+        return f"atlas-{self.folder[:8]}"
 
 
 @dataclass
@@ -51,6 +60,8 @@ class Manifest:
     atlases: list[Entry] = field(default_factory=list)
     left_out: dict[str, str] = field(default_factory=dict)
     """Why each pair that could not be aligned was not added."""
+    kvp: int | None = None
+    """The tube voltage that the build was given for CTs without one in their header. Later additions use it too."""
 
     def as_dict(self) -> dict[str, Any]:
         return {"format": LIBRARY_FORMAT, "format_version": FORMAT_VERSION, **asdict(self)}
@@ -84,7 +95,7 @@ def read_manifest(library: Path) -> Manifest:
         entries = [Entry(**entry) for entry in content["atlases"]]
         if min(len({one.id for one in entries}), len({one.folder for one in entries})) < len(entries):
             raise ValueError("it lists an atlas twice")
-        return Manifest(dict(content["settings"]), entries, dict(content["left_out"]))
+        return Manifest(dict(content["settings"]), entries, dict(content["left_out"]), content.get("kvp"))
     except OSError as error:
         raise InputError(f"{library} is not an atlas library: {MANIFEST} cannot be read ({error.strerror})") from error
     except (ValueError, KeyError, TypeError, RecursionError) as error:

@@ -5,11 +5,14 @@ import re
 import shutil
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
+from sapct.attenuation import rescaled
 from sapct.errors import InputError
 from sapct.files.images import read_image, read_mask, write_image
+from sapct.header import STANDARD_KVP
 from sapct.image import Array, Image
 from sapct.library.atlas import Atlas
 from sapct.library.manifest import (
@@ -38,10 +41,13 @@ _LARGEST_CORRECTOR_BYTES = 2**24
 
 
 class Library:
-    """Reading never writes, so a library may be read-only. To change one, hold `storage.locks.writing_to` first."""
+    """Reading never writes, so a library may be read-only. To change one, hold `storage.locks.writing_to` first.
 
-    def __init__(self, folder: Path) -> None:
-        self.folder = Path(folder)
+    Its CTs are read on one HU scale, that of the tube voltage `kvp`. `assumed_kvp` is for those whose own is unknown.
+    """
+
+    def __init__(self, folder: Path, assumed_kvp: int = STANDARD_KVP) -> None:
+        self.folder, self._assumed_kvp = Path(folder), assumed_kvp
         self.manifest = read_manifest(self.folder)
         self._kept = Keeper[Atlas](_MEMORY_BYTES, lambda atlas: 5 * atlas.ct.array.nbytes)
         self._hashes: dict[Path, str] = {}
@@ -54,8 +60,18 @@ class Library:
         except InputError as error:
             raise InputError(f"{self.folder / MANIFEST}: {error}") from error
 
+    @property
+    def kvp(self) -> int:
+        """The standard voltage; but a library that knows no voltage is read as it is, whatever is assumed."""
+        return STANDARD_KVP if any(entry.kvp for entry in self.manifest.atlases) else self._assumed_kvp
+
+    def on_scale(self, settings: Settings) -> Settings:
+        """The settings for stages that mix HU of their own with the atlases'."""
+        return settings.changed({"attenuation.kvp": self.kvp})
+
     def entry(self, atlas_id: str) -> Entry:
-        entries = {entry.id: entry for entry in self.manifest.atlases}
+        """The atlas with this id or alias."""
+        entries = {name: entry for entry in self.manifest.atlases for name in (entry.alias, entry.id)}
         if atlas_id not in entries:
             raise InputError(f"{self.folder}: {unknown('atlas', atlas_id, entries)}")
         return entries[atlas_id]
@@ -65,7 +81,8 @@ class Library:
         return [entry for entry in self.manifest.atlases if entry not in excluded]
 
     def image(self, entry: Entry, name: str) -> Image:
-        return (read_mask if name in ("covered", "body", "lungs") else read_image)(self._path(entry, name))
+        image = (read_mask if name in ("covered", "body", "lungs") else read_image)(self._path(entry, name))
+        return image.like(rescaled(image.array, self._kvp_of(entry), self.kvp)) if name == "ct" else image
 
     def load(self, entry: Entry) -> Atlas:
         """Read the images that registration and fusion need: MR, CT and masks. The result is cached."""
@@ -81,7 +98,8 @@ class Library:
         for path in paths:
             if path not in self._hashes:
                 self._hashes[path] = file_hash(path)
-        return digest([self._hashes[path] for path in paths])
+        is_rescaled = "ct" in (names or entry.images) and self._kvp_of(entry) != self.kvp
+        return digest([self._hashes[path] for path in paths] + [float(self._kvp_of(entry))] * is_rescaled)
 
     def read_corrector(self, key: str) -> dict[str, Array]:
         """The arrays that were written under this key; none if the file is missing, damaged or of other atlases."""
@@ -104,6 +122,10 @@ class Library:
             (temporary / OVERLAY).write_bytes(overlay)
         self.manifest.atlases = sorted([*self.manifest.atlases, entry], key=lambda one: one.id)
         self.manifest.left_out.pop(entry.id, None)
+        write_manifest(self.manifest, self.folder)
+
+    def set_kvp(self, atlas_id: str, kvp: float) -> None:
+        self.manifest.atlases = [replace(one, kvp=kvp) if one.id == atlas_id else one for one in self.manifest.atlases]
         write_manifest(self.manifest, self.folder)
 
     def leave_out(self, atlas_id: str, reason: str) -> None:
@@ -145,7 +167,10 @@ class Library:
         ct, covered = images.pop("ct"), images.pop("covered")
         if not (covered.array & images["body"].array & ~images["lungs"].array).any():
             raise InputError(f"{self._path(entry, 'body').parent}: the masks leave no tissue that is body and covered")
-        return Atlas(entry.id, Scan.of(images), ct, covered)
+        return Atlas(entry.alias, Scan.of(images), ct, covered)
+
+    def _kvp_of(self, entry: Entry) -> float:
+        return entry.kvp or self._assumed_kvp
 
     def _path(self, entry: Entry, name: str) -> Path:
         path = image_path(self.folder, entry, name)

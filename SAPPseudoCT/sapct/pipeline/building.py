@@ -4,11 +4,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+from sapct.attenuation import check_kvp
 from sapct.errors import InputError, RegistrationError
 from sapct.files.cases.case import CaseFiles
 from sapct.files.cases.folders import find_cases
+from sapct.files.identity import check_examination, check_person
 from sapct.files.images import read_ct
 from sapct.files.limits import check_atlas_count
+from sapct.header import STANDARD_KVP
 from sapct.image import Image
 from sapct.library.manifest import ATLASES, MANIFEST, Entry, Manifest, write_manifest
 from sapct.library.storage import Library
@@ -36,6 +39,8 @@ def build_library(
     library: Path | str,
     *,
     settings: Settings | None = None,
+    kvp: int | None = None,
+    same_patient: bool = False,
     progress: Progress = silent,
 ) -> Library:
     """Build an atlas library from MR/CT pairs, or finish one that was interrupted.
@@ -47,14 +52,16 @@ def build_library(
         cases: A folder of patients' folders, a CSV list, or the cases that `find_cases` returns.
         library: A new or empty folder, or a library that was built with the same settings.
         settings: The library keeps the sections `preprocess`, `body`, `lungs`, `alignment` and `learning`.
+        kvp: The tube voltage of CTs whose header gives none; by default `attenuation.kvp`, if that was changed.
+        same_patient: Each case's images are of one person, even if their DICOM tags differ.
         progress: Called with a stage's name, the steps done and their total.
 
     Returns:
         The library.
 
     Raises:
-        InputError: An image is unreadable, a patient is given twice, no pair can be aligned, or the folder holds
-            other files or a library with other settings.
+        InputError: An image is unreadable, a case's tags are of two patients, a patient is given twice, no pair can
+            be aligned, or the folder holds other files or a library with other settings.
 
     Example:
         >>> library = sapct.build_library("cases", "library", settings=sapct.read_settings("settings.toml"))
@@ -62,16 +69,18 @@ def build_library(
         ['phantom-1', 'phantom-2', 'phantom-3']
     """
     folder, cases = Path(library), find_cases(Path(cases)) if isinstance(cases, Path | str) else cases
-    shaping = {name: values for name, values in (settings or Settings()).as_dict().items() if name in _SECTIONS}
+    settings = settings or Settings()
+    kvp = kvp or settings.attenuation.stated_kvp
+    shaping = {name: values for name, values in settings.as_dict().items() if name in _SECTIONS}
     if folder.is_dir() and not (folder / MANIFEST).exists() and any(folder.glob("[!.]*")):
         raise InputError(f"{folder} holds other files; a library needs a new or empty folder")
     if not (folder / MANIFEST).exists():
         check_outside_library(folder)
-    with writing_to(folder), _begun(folder, Manifest(shaping)):
+    with writing_to(folder), _begun(folder, Manifest(shaping, kvp=kvp)):
         built = Library(folder)
         if built.settings != Settings().changed(shaping):
             raise InputError(f"{folder} is a library with other settings; choose another folder, or use `library add`")
-        _add(built, cases, progress)
+        _add(built, cases, kvp, same_patient, progress)
         if not built.manifest.atlases:
             reasons = "; ".join(f"{name}: {why}" for name, why in built.manifest.left_out.items())
             raise InputError(f"no pair could be aligned ({reasons})")
@@ -91,11 +100,21 @@ def _begun(folder: Path, empty: Manifest) -> Iterator[None]:
         raise
 
 
-def add_atlases(library: Path | str, cases: Sequence[CaseFiles], *, progress: Progress = silent) -> Library:
-    """Add cases with the settings that the library was built with."""
+def add_atlases(
+    library: Path | str,
+    cases: Sequence[CaseFiles],
+    *,
+    kvp: int | None = None,
+    same_patient: bool = False,
+    progress: Progress = silent,
+) -> Library:
+    """Add cases with the settings that the library was built with.
+
+    `kvp` is the tube voltage of CTs whose header gives none; by default the one that the build was given.
+    """
     with writing_to(Library(Path(library)).folder):
         changed = Library(Path(library))
-        _add(changed, cases, progress)
+        _add(changed, cases, kvp, same_patient, progress)
     return changed
 
 
@@ -109,14 +128,21 @@ def remove_atlases(library: Path | str, atlas_ids: Iterable[str], *, progress: P
     return changed
 
 
-def _add(library: Library, cases: Sequence[CaseFiles], progress: Progress) -> None:
+def _add(library: Library, cases: Sequence[CaseFiles], kvp: int | None, same_patient: bool, progress: Progress) -> None:
     library.tidy()
     check_atlas_count(len({case.id for case in cases} | {entry.id for entry in library.entries()}), library.folder)
     # Every file is read before any is used, so that a bad one stops the work at once and changes nothing.
     known = {entry.id: (entry.folder, entry.mr_sha256) for entry in library.manifest.atlases}
-    new = []
+    new, voltages = [], dict[str, float | None]()
+
+    def check(case: CaseFiles) -> tuple[str, str]:
+        patient, ct = _read(case, same_patient)
+        voltages[case.id] = ct.kvp or kvp or library.manifest.kvp
+        check_kvp(voltages[case.id] or STANDARD_KVP, case.ct)
+        return _marks(patient, ct)
+
     progress("check", 0, len(cases))
-    for done, (case, marks) in enumerate(zip(cases, each(lambda one: _marks(*_read(one)), cases), strict=True), 1):
+    for done, (case, marks) in enumerate(zip(cases, each(check, cases), strict=True), 1):
         twin = next((name for name, other in known.items() if other[1] == marks[1] and name != case.id), None)
         if twin is not None:
             raise InputError(f"{case.ct.parent} has the same MR as {twin!r}; a patient may be in a library only once")
@@ -128,10 +154,13 @@ def _add(library: Library, cases: Sequence[CaseFiles], progress: Progress) -> No
             known[case.id] = marks
             new.append(case)
         progress("check", done, len(cases))
+    for entry in library.entries():
+        if not entry.kvp and (voltage := voltages.get(entry.id)):
+            library.set_kvp(entry.id, voltage)
 
     def attempt(case: CaseFiles) -> tuple[Entry, dict[str, Image]] | str:
         try:
-            return _make_atlas(case, library.settings)
+            return _make_atlas(case, voltages[case.id], library.settings)
         except RegistrationError as error:
             return str(error)
         except InputError as error:
@@ -157,8 +186,13 @@ def _train(library: Library, progress: Progress) -> None:
     library.settle()
 
 
-def _read(case: CaseFiles) -> tuple[Patient, Image]:
-    return Patient.read(**case.without_ct), read_ct(case.ct)
+def _read(case: CaseFiles, same_patient: bool) -> tuple[Patient, Image]:
+    patient, ct = Patient.read(**case.without_ct, same_patient=True), read_ct(case.ct)
+    if not same_patient:
+        check_person({**patient.headers, str(case.ct): ct.header})
+        # A case's PET may be that of the PET/CT, in the CT's frame of reference.
+        check_examination({name: one for name, one in patient.headers.items() if one and one.modality != "PT"})
+    return patient, ct
 
 
 def _marks(patient: Patient, ct: Image) -> tuple[str, str]:
@@ -166,8 +200,8 @@ def _marks(patient: Patient, ct: Image) -> tuple[str, str]:
     return digest(patient.hashes, ct)[:16], patient.mr_sha256
 
 
-def _make_atlas(case: CaseFiles, settings: Settings) -> tuple[Entry, dict[str, Image]]:
-    patient, ct = _read(case)
+def _make_atlas(case: CaseFiles, kvp: float | None, settings: Settings) -> tuple[Entry, dict[str, Image]]:
+    patient, ct = _read(case, same_patient=True)
     folder, mr_sha256 = _marks(patient, ct)
     scan = Target(patient, settings, StageRunner()).scan
     aligned = align_ct(scan.mr, scan.body, ct, settings.alignment, settings.preprocess.spacing_mm)
@@ -176,4 +210,4 @@ def _make_atlas(case: CaseFiles, settings: Settings) -> tuple[Entry, dict[str, I
     images = {"mr": scan.mr.rounded(), "ct": aligned.ct.rounded(), "covered": scan.body.like(covered)}
     images |= {name: image for name, image in scan.images.items() if name != "mr"}
     lungs = round(volume_ml(scan.lungs), 1), is_cut(scan.lungs)
-    return Entry(case.id, folder, list(images), mr_sha256, round(aligned.score, 3), *lungs), images
+    return Entry(case.id, folder, list(images), mr_sha256, round(aligned.score, 3), *lungs, kvp), images

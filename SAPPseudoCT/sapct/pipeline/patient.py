@@ -10,11 +10,13 @@ import numpy as np
 from sapct.channels import OF_A_PATIENT, Content, holding
 from sapct.errors import InputError
 from sapct.files.dixon import read_dixon
+from sapct.files.identity import check_examination, marks_of
 from sapct.files.images import read_activity, read_mask, read_sequence, read_suv
 from sapct.files.limits import check_size
 from sapct.files.seeds import read_seeds
 from sapct.files.sources import files_hash, source_files
 from sapct.findings import Finding, Point
+from sapct.header import Header
 from sapct.image import Image
 from sapct.numerics.parallel import each
 from sapct.storage.hashes import digest
@@ -44,11 +46,13 @@ class Patient:
         paths: Where each input came from, for messages and the run's record.
         sources: The files or folders of each input, where its path does not name them all, as with stations.
         findings: What was done to the images as they were read.
+        same_patient: The images are of one person and examination, even if their DICOM tags differ.
         images: Any of `sapct.channels.OF_A_PATIENT`, such as `water` or `pet` (in SUV). A `body_mask` or `lung_mask`
             replaces the automatic one. Each is also an attribute, which is None if it is not given.
 
     Raises:
-        InputError: The MR's size is implausible, or another MR channel or a mask does not show its region.
+        InputError: The images' tags are of different patients or examinations, the MR's size is implausible, or
+            another MR channel or a mask does not show its region.
         TypeError: An input has an unknown name.
 
     Example:
@@ -65,6 +69,7 @@ class Patient:
         paths: Mapping[str, Path] | None = None,
         sources: Mapping[str, Sequence[Path]] | None = None,
         findings: Sequence[Finding] = (),
+        same_patient: bool = False,
         **images: Image | None,
     ) -> None:
         _check_names(images, (*OF_A_PATIENT, *_MASKS))
@@ -72,6 +77,8 @@ class Patient:
         self._sources = dict(sources or {})
         self.images = {role: image for role, image in {"mr": mr, **images}.items() if image}
         notes = [note for image in self.images.values() if image.header for note in image.header.notes]
+        self.same_patient = same_patient
+        notes += [] if same_patient else check_examination(self.headers)
         self.findings = tuple(dict.fromkeys((*findings, *notes)))
         self._check_geometry()
 
@@ -84,8 +91,13 @@ class Patient:
         """A copy with some other inputs, named as for the constructor."""
         own: dict[str, Any] = {"lung_seeds": self.lung_seeds, "paths": self.paths, "findings": self.findings}
         own["sources"] = {role: files for role, files in self._sources.items() if role not in inputs}
-        own |= self.images | inputs
+        own |= {"same_patient": self.same_patient} | self.images | inputs
         return Patient(**own)
+
+    @property
+    def headers(self) -> dict[str, Header | None]:
+        """The header of each input that has one, by the name that a message gives it."""
+        return {f"{self.name(role)} ({role})": image.header for role, image in self.images.items() if image.header}
 
     def _check_geometry(self) -> None:
         grid = self.mr.grid
@@ -102,18 +114,20 @@ class Patient:
                 raise InputError(f"{self.name(role)} lies outside {self.name('mr')}")
 
     @classmethod
-    def read(cls, mr: Source = None, **others: Source) -> "Patient":
+    def read(cls, mr: Source = None, *, same_patient: bool = False, **others: Source) -> "Patient":
         """Read a patient's images from files or DICOM folders, and stitch their stations.
 
         Args:
             mr: The in-phase MR, or a list with one for each station. `water` and `fat` together can stand in for it.
+            same_patient: The images are of one person and examination, even if their DICOM tags differ.
             others: The other channels and masks, named as for the constructor, and `lung_seeds`, a Slicer markups file.
 
         Returns:
             The patient.
 
         Raises:
-            InputError: There is no MR, or a file is unreadable, is not of the kind given, or shows another region.
+            InputError: There is no MR, or a file is unreadable, is not of the kind given, is another patient's, or
+                shows another region.
             TypeError: An input has an unknown name.
 
         Example:
@@ -131,7 +145,7 @@ class Patient:
         channels, findings = read_dixon({role: files[role] for role in files if role in _DIXON})
         read |= channels
         paths = {role: given[0] if len(given) == 1 else given[0].parent for role, given in files.items()}
-        return cls(**read, paths=paths, sources=files, findings=findings)
+        return cls(**read, paths=paths, sources=files, findings=findings, same_patient=same_patient)
 
     def name(self, role: str) -> str:
         """The path of an input, for messages. A Dixon channel without its own path gets that of its source."""
@@ -156,6 +170,13 @@ class Patient:
         if (image := self.images.get(role)) and image.header and image.header.files:
             return list(filter(Path.is_file, image.header.files))
         return source_files(self._sources.get(role, [self.paths.get(role)]))
+
+    def identity(self, label: str | None = None) -> dict[str, Any]:
+        """For a run's record: the ID and study date, or only `label`; and the marks for later checks."""
+        headers = [header for header in self.headers.values() if header]
+        tagged = next((header for header in headers if header.patient_id or header.study_date), Header())
+        shown = {"label": label} if label else {"id": tagged.patient_id, "study_date": tagged.study_date}
+        return shown | {"marks": marks_of(headers)}
 
     def record(self) -> dict[str, dict[str, str]]:
         """Each input's name and the hash of all its files; for an image made in memory, the hash of its content."""

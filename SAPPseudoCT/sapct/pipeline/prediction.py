@@ -71,7 +71,7 @@ class Prediction(AtlasSet):
         """The atlases that could be registered, and a finding for each that could not."""
         outcomes = self.register(self.scan.mr, self._present)
         kept = [(entry, outcome) for entry, outcome in outcomes if isinstance(outcome, Warp)]
-        failed = [f"{entry.id}: {outcome}" for entry, outcome in outcomes if isinstance(outcome, str)]
+        failed = [f"{entry.alias}: {outcome}" for entry, outcome in outcomes if isinstance(outcome, str)]
         if not kept:
             raise NoAtlasError(f"no atlas of {self.library.folder} could be registered to the MR ({failed[0]})")
         return kept, tuple(
@@ -81,7 +81,9 @@ class Prediction(AtlasSet):
     def warped_atlases(self, *, keep: bool = True) -> tuple[WarpedAtlases, tuple[Finding, ...]]:
         """The atlases that could be registered, and a finding for each other. `keep` holds them in memory."""
         kept, dropped = self.registered
-        return WarpedAtlases([entry.id for entry, _ in kept], lambda index: self._warped(*kept[index]), keep), dropped
+        return WarpedAtlases(
+            [entry.alias for entry, _ in kept], lambda index: self._warped(*kept[index]), keep
+        ), dropped
 
     def warped_template(self) -> WarpedAtlas:
         template, registrar = self.template(), Registrar(self.scan.mr, self.settings.registration)

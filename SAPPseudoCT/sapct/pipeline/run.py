@@ -11,8 +11,9 @@ from typing import Any
 
 import numpy as np
 
-from sapct.attenuation import hu_to_mu
+from sapct.attenuation import hu_to_mu, rescaled
 from sapct.files.images import write_image
+from sapct.files.origin import RESULT_IMAGES, RESULT_MR, RUN_RECORD
 from sapct.findings import Finding
 from sapct.image import AIR_HU, Grid, Image
 from sapct.library.storage import Library
@@ -37,10 +38,10 @@ from sapct.synthesis.inputs import Estimate
 from sapct.synthesis.methods import DEFAULT_METHOD, method_named
 from sapct.version import __version__, code_hash
 
-RECORD, REPORT = "run.json", "report.html"
+RECORD, REPORT = RUN_RECORD, "report.html"
 _OWN = "This patient is the library's atlas {}, so the result flatters the method; exclude that atlas."
-_IMAGES = [f"{name}.nii.gz" for name in ("pseudo_ct", "mumap", "bone", "body", "lungs", "asm", "uncertainty")]
-_FILES = (REPORT, *_IMAGES, *(f"{REJECTED}/{name}" for name in _IMAGES))
+_IMAGES = [f"{name}.nii.gz" for name in RESULT_IMAGES]
+_FILES = (REPORT, RESULT_MR, *_IMAGES, *(f"{REJECTED}/{name}" for name in _IMAGES))
 
 
 def run(
@@ -51,6 +52,7 @@ def run(
     method: str = DEFAULT_METHOD,
     settings: Settings | None = None,
     exclude: Iterable[str] = (),
+    label: str | None = None,
     stages: Path | str | None = None,
     overwrite: bool = False,
     progress: Progress = silent,
@@ -63,7 +65,8 @@ def run(
         out: The folder for the results.
         method: A name in `sapct.synthesis.methods.METHODS`. A bone-only method writes no pseudo-CT or μ-map.
         settings: The settings. `alignment` and `learning` are always the library's.
-        exclude: The ids of atlases not to use.
+        exclude: The ids or aliases of atlases not to use.
+        label: What the report and the record call the patient, in place of their ID, study date and file names.
         stages: The folder in which stage results are cached; by default `out/stages`.
         overwrite: Whether to replace the results of a different run, or edited ones.
         progress: Called with a stage's name, the steps done and their total.
@@ -78,16 +81,18 @@ def run(
 
     Example:
         >>> record = sapct.run(sapct.Patient.read("patient/mr.nii.gz"), "library", "result")
-        >>> record["method"], record["atlases"]
+        >>> record["method"], [sapct.Library("library").entry(alias).id for alias in record["atlases"]]
         ('sap-plus', ['phantom-1', 'phantom-2', 'phantom-3'])
         >>> pseudo_ct = sapct.read_ct("result/pseudo_ct.nii.gz")
     """
-    out, settings, chosen, atlases = Path(out), settings or Settings(), method_named(method), Library(Path(library))
+    out, settings, chosen, whose = Path(out), settings or Settings(), method_named(method), patient.identity(label)
+    atlases = Library(Path(library), settings.attenuation.kvp)
     if GRAPH["register"].runs_for(chosen):
         require_engine(settings.registration)
     settings = replace(settings, alignment=atlases.settings.alignment, learning=atlases.settings.learning)
     entries = atlases.entries([exclude] if isinstance(exclude, str) else exclude)
-    fingerprint = digest(code_hash(), method, settings, patient.hashes, list(each(atlases.content_hash, entries)))
+    contents = list(each(atlases.content_hash, entries))
+    fingerprint = digest(code_hash(), method, settings, patient.hashes, whose, contents)
     sources = [file for role in patient.hashes for file in patient.files(role)]
     with results_folder(out, RECORD, _FILES, fingerprint, overwrite, sources) as folder:
         steps = StageRunner(StageCache(Path(stages) if stages else out / "stages"), progress)
@@ -101,21 +106,27 @@ def run(
 
         (scan, found), _ = together(partial(attrgetter("scan", "findings"), target), meanwhile)
         grid, inputs = target.result_grid, patient.record()
-        own = [Finding("target-in-library", _OWN.format(e.id)) for e in entries if e.mr_sha256 == patient.mr_sha256]
+        if label:
+            inputs = {role: one | {"name": role} for role, one in inputs.items()}
+        own = [Finding("target-in-library", _OWN.format(e.alias)) for e in entries if e.mr_sha256 == patient.mr_sha256]
         findings = [*own, *found]
         del patient, target  # four channels at full size are a gigabyte
-        prediction = Prediction(scan, atlases, entries, settings, steps)
+        prediction = Prediction(scan, atlases, entries, atlases.on_scale(settings), steps)
         asm = scan.mr.like(prediction.asm(chosen))
         estimate = prediction.estimate(chosen)
+        if not chosen.bone_only:
+            estimate = replace(estimate, values=rescaled(estimate.values, atlases.kvp, settings.attenuation.kvp))
         findings += estimate.findings
         record: dict[str, Any] = {
             "verdict": verdict_of(findings),
+            "patient": whose,
             "version": __version__,
             "fingerprint": fingerprint,
             "method": method,
             "settings": settings.as_dict(),
             "inputs": inputs,
             "atlases": list(prediction.inputs(chosen).atlas_ids),
+            "atlases_of_unknown_kvp": sum(not e.kvp for e in entries) * GRAPH["register"].runs_for(chosen),
             "lung_volume_ml": round(volume_ml(scan.lungs), 1),
             "findings": [asdict(finding) for finding in findings],
             "stages": steps.times,
@@ -124,6 +135,7 @@ def run(
         def write_images() -> None:
             images = result_images(scan, estimate, asm, grid, settings)
             list(each(lambda name: write_image(images[name], image_folder(folder, record) / f"{name}.nii.gz"), images))
+            write_image(scan.mr.rounded(), folder / RESULT_MR)
 
         def write_report() -> None:
             from sapct.report.run_report import run_report  # matplotlib is slow to import

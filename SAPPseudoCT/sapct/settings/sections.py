@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 
+from sapct.header import STANDARD_KVP
 from sapct.settings.schema import Section, setting
 
 
@@ -165,4 +166,9 @@ class Bone(Section):
 class Attenuation(Section):
     """From HU to μ at 511 keV."""
 
-    kvp: int = setting(120, "Tube voltage of the library's CTs.", "kV", choices=(80, 100, 110, 120, 130, 140))
+    kvp: int = setting(STANDARD_KVP, "Tube voltage of the pseudo-CT, and of CTs whose own is unknown.", "kV", (70, 150))
+
+    @property
+    def stated_kvp(self) -> int | None:
+        """The voltage if it was changed. The default says nothing about a CT."""
+        return None if self.kvp == STANDARD_KVP else self.kvp

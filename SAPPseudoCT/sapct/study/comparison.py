@@ -76,7 +76,9 @@ def compare(
         True
     """
     # A worker has another current folder.
-    out, atlases, settings = Path(out).absolute(), Library(Path(library).absolute()), settings or Settings()
+    out, settings = Path(out).absolute(), settings or Settings()
+    atlases = Library(Path(library).absolute(), settings.attenuation.kvp)
+    settings = atlases.on_scale(settings)
     chosen = [method_named(name) for name in dict.fromkeys(methods)]
     if not chosen:
         raise InputError("there is no method to compare")

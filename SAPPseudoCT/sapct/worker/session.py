@@ -55,8 +55,9 @@ class Session:
         prediction = None
         for step in stages_until(until):
             if step == "register":
-                atlases = Library(Path(library))
-                prediction = Prediction(target.scan, atlases, atlases.entries(exclude), target.settings, target.stages)
+                atlases = Library(Path(library), target.settings.attenuation.kvp)
+                on_scale = atlases.on_scale(target.settings)
+                prediction = Prediction(target.scan, atlases, atlases.entries(exclude), on_scale, target.stages)
             if step == LAST_STAGE:
                 self._finish(target, library, method, exclude)
             elif step not in known:

@@ -1,7 +1,7 @@
 """Tuning on a library: from the sweeps to a settings file and its report."""
 
 from collections.abc import Iterable
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -41,17 +41,18 @@ def tune(
 
     `cases` are held out in turn, by default everyone. Nothing is read of those in `exclude`.
     """
-    out, atlases, chosen = Path(out).absolute(), Library(Path(library).absolute()), chosen_sweeps(sweeps or {})
+    out, settings, chosen = Path(out).absolute(), settings or Settings(), chosen_sweeps(sweeps or {})
+    atlases = Library(Path(library).absolute(), settings.attenuation.kvp)
     # `out` may be the settings file that the tuning starts from, whose values it keeps.
     check_output_file(out, (), overwrite, report_path(out))
-    settings = settings or Settings()
     require_engine(settings.registration)
     cache = StageCache(Path(stages or f"{out}.stages").absolute())
-    turns = folds(atlases, atlases.entries(exclude), cases, settings, cache)
+    turns = folds(atlases, atlases.entries(exclude), cases, atlases.on_scale(settings), cache)
     out.parent.mkdir(parents=True, exist_ok=True)
     with tasks_on(scheduler, progress) as tasks:
         register_pairs(turns, tasks)
         best, records = search(turns, chosen, tasks)
+    best = replace(best, attenuation=settings.attenuation)
     record = {
         "version": __version__,
         "cases": [fold.entry.id for fold in turns],
