@@ -23,6 +23,8 @@ class Header:
     frame_of_reference_uid: str = ""
     modality: str = ""
     kvp: float | None = None
+    patient_position: str = ""
+    """Such as HFS or FFP."""
     files: tuple[Path, ...] = field(default=(), repr=False)
     """The files that the voxels came from."""
     notes: tuple[Finding, ...] = ()

@@ -59,6 +59,8 @@ def test_a_list_that_is_unclear_is_named_with_its_line(tmp_path, text, cause):
         listed(tmp_path, text)
 
 
-def test_a_list_in_another_encoding_is_refused_with_the_remedy(tmp_path):
-    with pytest.raises(InputError, match="CSV UTF-8"):
-        listed(tmp_path, CLEAN, "cp1252")
+@pytest.mark.parametrize(
+    ("start", "encoding"), [("", "cp1252"), ("\ufeff", "utf-16-le"), ("\ufeff", "utf-16-be"), ("\ufeff", "utf-8")]
+)
+def test_a_list_in_any_encoding_of_excel_or_notepad_gives_the_same_cases(tmp_path, start, encoding):
+    assert listed(tmp_path, start + CLEAN.replace("\n", "\r\n"), encoding) == listed(tmp_path, CLEAN)

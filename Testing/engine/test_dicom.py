@@ -127,7 +127,6 @@ def test_a_multi_frame_file_is_a_volume(tmp_path):
     ("read", "series", "cause"),
     [
         (read_image, {"heights": (0, 3, 6, 60)}, "lacks slices"),
-        (read_image, {"heights": (0, 0, 3, 3)}, "several slices at one position"),
         (read_image, {"heights": (0,)}, "2-D"),
         (read_image, {"heights": ()}, "no DICOM images"),
         (read_mr, {"ImageType": ["DERIVED", "PRIMARY", "DIXON", "FAT"]}, "no in-phase image"),

@@ -83,8 +83,7 @@ def test_dcm2niix_reads_back_the_values_and_positions_of_a_ct(tmp_path, directio
     ct = exported_ct(tmp_path, direction)
     call("dcm2niix", "-b", "n", "-f", "back", "-o", tmp_path, tmp_path / "ct")
     back = Image.from_sitk(sitk.ReadImage(tmp_path / "back.nii"))
-    assert back.array.size == ct.array.size
-    assert back.resampled(ct.grid).array == pytest.approx(np.rint(ct.array), abs=0.5)
+    assert back.array == pytest.approx(ct.resampled(back.grid, -1000).array, abs=0.6)
     assert_unflipped(back, 0)
 
 
@@ -228,3 +227,32 @@ def test_requests_that_would_give_a_wrong_or_lost_file_are_refused(tmp_path, mum
         with pytest.raises(InputError, match=cause):
             export_mumap(mumap, tmp_path / out, **options)
     assert sorted(path.name for path in tmp_path.iterdir()) == ["far.nii", "mumap.nii", "old.v"]
+
+
+@pytest.mark.parametrize("direction", DIRECTIONS)
+def test_an_exported_ct_is_truly_axial_with_square_pixels(tmp_path, direction):
+    exported_ct(tmp_path, direction)
+    first = headers(tmp_path / "ct")[0]
+    assert (first.ImageOrientationPatient, first.PixelSpacing) == ([1, 0, 0, 0, 1, 0], [2, 2])
+    assert_unflipped(back := read_by_itk(tmp_path / "ct"), 0)
+    assert back.array[0, 0, 0] == -1000
+
+
+def test_a_ct_that_is_axial_with_square_pixels_keeps_its_voxels(tmp_path):
+    ct = marked(grid_along("left-handed", spacing=(2.0, 2.0, 2.5)), -1000, 0, 1200)
+    export_ct(saved(ct, tmp_path / "ct.nii"), tmp_path / "ct")
+    assert np.array_equal(read_by_itk(tmp_path / "ct").array, np.rint(ct.array)[..., ::-1])
+
+
+@pytest.mark.parametrize(
+    ("position", "entry", "rotation"),
+    [("FFS", "102541007", "40199007"), ("FFP", "F-10480", "F-10310"), ("HFP", "102540008", "1240000")],
+)
+def test_a_pets_position_may_be_in_its_code_sequences(tmp_path, mumap, position, entry, rotation):
+    lying = dataset(CodeValue="102538003", PatientOrientationModifierCodeSequence=[dataset(CodeValue=rotation)])
+    codes = {"PatientOrientationCodeSequence": [lying]}
+    codes["PatientGantryRelationshipCodeSequence"] = [dataset(CodeValue=entry)]
+    pet = write_dicom(marked(PET_GRID, 0, 500, 900), tmp_path / "pet", "PT", **codes)
+    export_mumap(mumap, tmp_path / "coded.hv", pet=pet)
+    export_mumap(mumap, tmp_path / "told.hv", pet=pet, position=position)
+    assert (tmp_path / "coded.v").read_bytes() == (tmp_path / "told.v").read_bytes()

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tracemalloc
 
+import nibabel
 import numpy as np
 import pydicom
 import pytest
@@ -136,3 +137,58 @@ def test_the_command_line_refuses_a_huge_header_under_a_memory_cap(tmp_path, nam
 def test_an_mr_measured_in_metres_is_refused():
     with pytest.raises(InputError, match="in metres"):
         Patient(Image(np.ones(GRID.shape), Grid(GRID.size, (0.002, 0.002, 0.003))))
+
+
+VOXELS = np.random.default_rng(0).integers(0, 900, GRID.shape).astype("i2")
+SQUARE = np.vstack([AFFINE, (0, 0, 0, 1)])
+
+
+@pytest.mark.parametrize("order", "<>")
+@pytest.mark.parametrize(
+    ("kind", "name"),
+    [
+        (nibabel.Nifti2Image, "a.nii"),
+        (nibabel.Nifti2Image, "a.nii.gz"),
+        (nibabel.Nifti1Pair, "a.hdr"),
+        (nibabel.Nifti1Pair, "a.img"),
+        (nibabel.Nifti2Pair, "a.img.gz"),
+    ],
+)
+def test_nifti_2_and_pairs_are_read_by_either_name(tmp_path, kind, name, order):
+    kind(VOXELS.T, SQUARE, kind.header_class(endianness=order)).to_filename(tmp_path / name)
+    for image in (read_image(tmp_path / name), read_mr(tmp_path)):
+        assert image.grid.matches(GRID)
+        assert np.array_equal(image.array, VOXELS)
+
+
+def test_analyze_and_a_header_without_its_voxels_are_refused(tmp_path):
+    nibabel.AnalyzeImage(VOXELS.T, SQUARE).to_filename(tmp_path / "old.hdr")
+    with pytest.raises(InputError, match="which side is left"):
+        read_image(tmp_path / "old.hdr")
+    nibabel.Nifti1Pair(VOXELS.T, SQUARE).to_filename(tmp_path / "a.hdr")
+    (tmp_path / "a.img").unlink()
+    with pytest.raises(InputError, match=r"\.img file is missing"):
+        read_image(tmp_path / "a.hdr")
+
+
+@pytest.mark.parametrize(
+    "edits",
+    [
+        [(QFORM_CODE, "2h", 0, 2), (PIXDIM + 4, "3f", 1, 1, 1)],
+        [(QFORM_CODE, "2h", 1, 0), (SROW, "f", 7), (PIXDIM, "f", 0)],
+        [(QFORM_CODE, "2h", 1, 4), (SROW + 12, "f", 90)],
+    ],
+    ids=["sform with a stale voxel size", "qform alone", "sform to a template"],
+)
+def test_the_matrix_that_is_in_force_gives_the_whole_geometry(tmp_path, edits):
+    assert read_image(nifti(tmp_path / "a.nii", VOXELS, *edits)).grid.matches(GRID)
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [(SROW, "f", 2), (SROW + 12, "f", 50), (PIXDIM + 4, "3f", 1, 1, 1), (70, "h", 4)],
+    ids=["mirrored", "shifted", "voxel size", "data type"],
+)
+def test_a_nifti_header_that_contradicts_itself_is_refused(tmp_path, edit):
+    with pytest.raises(InputError, match="contradicts itself"):
+        read_image(nifti(tmp_path / "a.nii", VOXELS, edit))

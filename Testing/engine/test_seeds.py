@@ -59,7 +59,7 @@ def test_the_placed_points_of_a_json_file_come_in_lps_millimetres(tmp_path, fiel
         ("a.mrk.json", markups(controlPoints=[]), "no placed points"),
         ("a.mrk.json", markups()[:30], "not valid JSON"),
         ("a.mrk.json", "[1]", "markups"),
-        ("a.txt", "1 2 3", "must end in"),
+        ("a.xlsx", "1 2 3", "must end in"),
     ],
 )
 def test_a_bad_file_is_named_with_its_cause(tmp_path, name, text, cause):

@@ -84,6 +84,11 @@ def beds(delay_s):
     return change
 
 
+def stamped_once(file, n):
+    """Philips gives every bed the acquisition time of the first."""
+    file.FrameReferenceTime, file.ActualFrameDuration = 60_000 + 600_000 * n, 120_700
+
+
 def injected(moment):
     return {"RadiopharmaceuticalStartDateTime": moment, "RadiopharmaceuticalStartTime": None}
 
@@ -107,6 +112,12 @@ SERIES = {
     "started before the injection": (activity(-60), {"tracer": {"RadiopharmaceuticalStartTime": "110100"}}),
     "several beds": (activity(), {"change": beds(298.4)}),
     "series time before the first bed": (activity(), {"AcquisitionTime": "112000"}),
+    "beds stamped a second late": (activity(), {"AcquisitionTime": "110001", "change": stamped_once}),
+    "beds stamped a minute late": (activity(), {"AcquisitionTime": "110100", "change": stamped_once}),
+    "beds stamped once, late series": (activity(), {**LATE, "change": stamped_once}),
+    "series time of a later bed": (activity(), {"SeriesTime": "111000", "change": beds(298.4)}),
+    "reference times to the frames' starts": (activity(), {**LATE, "change": beds(0)}),
+    "Philips' factors beside Bq/ml": (activity(), {"change": philips_factors(f"{4 / activity():.6f}", "4")}),
     "late series": (activity(), {**LATE, "change": beds(298.4)}),
     "late series from GE": (activity(), {**LATE, "Manufacturer": GE, "change": beds(0)}),
     "GE's scan time": (activity(), {**LATE, "Manufacturer": GE, "change": private((9, 0x100D), "DT", "202501011100")}),
@@ -122,7 +133,10 @@ SERIES = {
         activity() / 4,
         {"Units": "CNTS", "Manufacturer": PHILIPS, "change": private((0x7053, 0x1009), "DS", "4")},
     ),
-    "both of Philips' factors": (activity() / 4, {"Units": "CNTS", "change": philips_factors("0.1", "4")}),
+    "both of Philips' factors": (
+        activity() / 4,
+        {"Units": "CNTS", "change": philips_factors(f"{4 / activity():.6f}", "4")},
+    ),
     "both, but no weight": (2000, {"Units": "CNTS", "change": philips_factors("0.0005", "4"), "PatientWeight": None}),
     "SUVbw": (1, {"Units": "GML", "PatientWeight": None}),
     # The masses and the area of a person of 70 kg and 175 cm, worked out by hand.
@@ -155,7 +169,13 @@ REFUSED = [
     ("(0018,1072) is 12 half-lives", {"tracer": {"RadiopharmaceuticalStartTime": "130000"}}),
     ("(0018,1078) is missing", {"tracer": ZIRCONIUM}),
     ("(0018,1078) is 366.0 days", {"tracer": ZIRCONIUM | injected("20240101100000")}),
-    ("(0018,1242) is missing", {**LATE, "FrameReferenceTime": 0}),
+    ("(0018,1242) is missing", {**LATE, "FrameReferenceTime": 1000}),
+    ("0.875 times the SUV", {"change": philips_factors(f"{4 / activity() / 0.875:.8f}", "4")}),
+    ("0.012 times the SUV", {"Units": "CNTS", "change": philips_factors("0.1", "4")}),
+    (
+        "differs between its slices",
+        {"Manufacturer": GE, "change": lambda f, n: f.add_new(0x9100D, "DT", f"202501011{n}00")},
+    ),
     ("(0008,0032) is missing", {"AcquisitionTime": None}),
 ]
 

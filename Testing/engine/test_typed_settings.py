@@ -1,3 +1,7 @@
+import os
+import subprocess
+import sys
+
 import pytest
 
 from sapct.errors import InputError
@@ -51,3 +55,17 @@ def test_assignments_take_the_same_spellings():
 def test_an_unclear_setting_is_named(tmp_path, text, cause):
     with pytest.raises(InputError, match=f"mine.toml: .*{cause}"):
         read(tmp_path, text)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "cp1252"])
+def test_notepad_may_save_settings_in_any_encoding(tmp_path, encoding):
+    text = "# für Zoë\r\n  spacing_mm = 2,5# mm\r\n    engine = “elastix”\r\nwater_normalisation = 1"
+    (tmp_path / "mine.toml").write_bytes(text.encode(encoding))
+    assert read_settings(tmp_path / "mine.toml") == WANTED
+
+
+def test_settings_printed_into_a_windows_pipe_are_whole():
+    command, windows = [sys.executable, "-m", "sapct", "settings"], os.environ | {"PYTHONIOENCODING": "cp1252"}
+    printed = subprocess.run(command, capture_output=True, env=windows, check=True, encoding="utf-8").stdout
+    assert printed.strip() == to_toml(Settings()).strip()
+    assert not printed.isascii()

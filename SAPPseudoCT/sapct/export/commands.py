@@ -203,8 +203,8 @@ def _pet_and_position(pet: Path) -> tuple[Image, str | None]:
     """The PET and its DICOM patient position. The PET may be in any unit, and uncorrected."""
     if not is_dicom_path(pet):
         return read_image(pet), None
-    stack = _series(pet, "", "PT")
-    return volume_of(stack, pet), stack[0].get("PatientPosition")
+    image = volume_of(_series(pet, "", "PT"), pet)
+    return image, image.header and image.header.patient_position
 
 
 def _placed(mu: Image, name: object, grid: Grid, grid_name: object) -> Array:

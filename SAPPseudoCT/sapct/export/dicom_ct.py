@@ -10,7 +10,7 @@ from pydicom.uid import CTImageStorage
 from pydicom.valuerep import format_number_as_ds
 
 from sapct.export.series import dataset, derived_series, new_uid
-from sapct.image import Image
+from sapct.image import AIR_HU, IDENTITY, Image
 from sapct.version import __version__
 
 # The standard wants the first of these present even if empty, and the others only with a value.
@@ -32,7 +32,7 @@ def axial(image: Image) -> Image:
 
 def ct_series(ct: Image, mr: Dataset) -> Iterator[Dataset]:
     """One file a slice, in whole HU, for the patient, study and frame of reference of the header `mr`."""
-    kvp, ct = ct.kvp, axial(ct)
+    kvp, ct = ct.kvp, _upright(ct)
     shared = _shared(ct, mr)
     shared.KVP = kvp
     limits = np.iinfo(np.int16)
@@ -42,6 +42,13 @@ def ct_series(ct: Image, mr: Dataset) -> Iterator[Dataset]:
         file.ImagePositionPatient = _decimals(ct.grid.point((index, 0, 0)))
         file.set_pixel_data(np.rint(plane).clip(limits.min, limits.max).astype(np.int16), "MONOCHROME2", 16)
         yield file
+
+
+def _upright(ct: Image) -> Image:
+    """True axial slices of square pixels, which planning systems and scanners insist on."""
+    ct = axial(ct)
+    x, y, z = ct.grid.spacing
+    return ct.resampled(ct.grid.with_spacing((min(x, y), min(x, y), z)), AIR_HU)
 
 
 def _shared(ct: Image, mr: Dataset) -> Dataset:
@@ -63,7 +70,7 @@ def _shared(ct: Image, mr: Dataset) -> Dataset:
             ManufacturerModelName="sapct",
             SoftwareVersions=__version__,
             AcquisitionNumber=None,
-            ImageOrientationPatient=_decimals(np.reshape(ct.grid.direction, (3, 3)).T[:2].ravel()),
+            ImageOrientationPatient=_decimals(IDENTITY[:6]),
             PixelSpacing=[y, x],
             SliceThickness=z,
             RescaleIntercept=0,

@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
-import pydicom
 from pydicom import Dataset
 from pydicom.uid import ExplicitVRLittleEndian
 
 from sapct.errors import InputError
 from sapct.export.series import derived_series
+from sapct.files.dicom.datasets import read_dataset
 from sapct.files.dicom.series import Stack
 from sapct.files.dicom.volume import volume_of
 from sapct.files.mumap import VENDOR_SCALE, mu_scale
@@ -50,7 +50,7 @@ class Template:
         stored = np.rint(mu * VENDOR_SCALE).clip(0, np.iinfo(np.int16).max)
         new = None
         for path, frames in sorted(self.planes.items(), key=lambda pair: pair[1][0]):
-            file = pydicom.dcmread(path)
+            file = read_dataset(path, pixels=True)
             new = new or derived_series("mu-map", file)
             file.update(new)
             file.ImageType = ["DERIVED", *(np.atleast_1d(file.get("ImageType", [])).tolist()[1:] or ["SECONDARY"])]

@@ -26,8 +26,12 @@ def read_dixon(paths: Mapping[str, Sequence[Path]]) -> tuple[dict[str, Image], t
         raise InputError("the in-phase MR is needed, or both the water and the fat image; no other two give it")
     volumes: dict[str, list[Image]] = {}
     missing, files = [name for name in _CONTRASTS if name not in paths], [(r, p) for r in paths for p in paths[r]]
-    read = each(lambda file: read_stations(file[1], _CONTRASTS[file[0]], missing if file[0] == "mr" else []), files)
-    for (role, _), channels in zip(files, read, strict=True):
+
+    def read(file: tuple[str, Path]) -> dict[str, list[Image]]:
+        role, path = file
+        return read_stations(path, _CONTRASTS[role], missing if role == "mr" else [], alone=len(paths[role]) > 1)
+
+    for (role, _), channels in zip(files, each(read, files), strict=True):
         for channel, found in channels.items():
             volumes.setdefault(role if channel == _CONTRASTS[role] else channel, []).extend(found)
     names = {role: ", ".join(map(str, paths.get(role) or paths["mr"])) for role in volumes}

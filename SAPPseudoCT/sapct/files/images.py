@@ -13,10 +13,10 @@ import SimpleITK as sitk
 from isal import igzip, isal_zlib
 
 from sapct.errors import InputError, explained
-from sapct.files.formats import IMAGE_IO, WRITABLE, image_extension
+from sapct.files.formats import IMAGE_IO, WRITABLE, header_file, image_extension
 from sapct.files.itk_io import quietly, read_header, volume_grid
-from sapct.files.nifti import read_nifti
 from sapct.files.origin import header_beside
+from sapct.files.padding import RINGING, without_high_padding, without_low_padding
 from sapct.files.plausibility import LOWEST_HU, check_ct, check_signal, check_suv, sample
 from sapct.files.repairs import filled, straightened
 from sapct.files.stations import Stations
@@ -26,7 +26,6 @@ from sapct.storage.atomic import replacing
 _CUT_OFF: tuple[Any, ...] = (EOFError, isal_zlib.error, igzip.BadGzipFile)
 _QUICK_COMPRESSION = 1
 _LEAST_CELL = 0.5  # the volume of a sheared voxel, over that of a square one
-_RINGING = 0.05  # of the bright signal; a magnitude image goes no further below zero
 
 
 def read_image(path: Path | str) -> Image:
@@ -56,21 +55,36 @@ def read_mr(path: Path | str, channel: str = "in_phase") -> Image:
 
 def read_sequence(*paths: Path) -> Image:
     """An MR that is no part of the Dixon scan, from one volume or from one for each station."""
-    stations = Stations([_as_mr(_read(path, "MR"), path) for path in paths], ", ".join(map(str, paths)))
+    images: list[Image] = []
+    for path in paths:
+        with _reading(path):
+            if _image_io(path):
+                images.append(_as_mr(_read(path), path))
+            else:
+                from sapct.files.dicom.volume import read_mr_stations  # pydicom is slow to import
+
+                images += [_as_mr(image, path) for image in read_mr_stations(path)]
+    stations = Stations(images, ", ".join(map(str, paths)))
     return stations.stitched(stations.gains())
 
 
-def read_stations(path: Path, channel: str, also: Collection[str] = ()) -> dict[str, list[Image]]:
-    """The volumes of an MR channel, from a file, a folder of such files, or DICOM, which may hold those in `also`."""
+def read_stations(
+    path: Path, channel: str, also: Collection[str] = (), *, alone: bool = False
+) -> dict[str, list[Image]]:
+    """The volumes of an MR channel, from a file, a folder of such files, or DICOM, which may hold those in `also`.
+
+    A DICOM file stands for its whole scan or, with `alone`, for its own station.
+    """
     with _reading(path):
         files = [path] if _image_io(path) else []
         if path.is_dir():
-            files = sorted(file for file in path.glob("[!.]*") if _image_io(file))
+            files = sorted(file for file in path.glob("[!.]*") if image_extension(file) and file.is_file())
         if path.is_dir() or not files:
-            from sapct.files.dicom.volume import holds_dicom, read_channels  # pydicom is slow to import
+            from sapct.files.dicom.search import holds_dicom  # pydicom is slow to import
+            from sapct.files.dicom.volume import read_channels
 
             if not files or holds_dicom(path):
-                found = read_channels(path, channel, also)
+                found = read_channels(path, channel, also, alone=alone)
                 return {name: [_as_mr(image, path) for image in images] for name, images in found.items()}
         return {channel: [_as_mr(_read(file), file) for file in files]}
 
@@ -85,7 +99,8 @@ def read_ct(path: Path | str) -> Image:
         The image in HU as float32. The scanner's padding, below −1024 HU, is set to air.
 
     Raises:
-        InputError: The file is missing, damaged or not one 3-D volume, or its values are not HU.
+        InputError: The file is missing, damaged or not one 3-D volume, or its values are not HU or
+            are clipped to a window.
 
     Example:
         >>> sapct.read_ct("patient/ct.nii.gz").grid.spacing
@@ -93,6 +108,7 @@ def read_ct(path: Path | str) -> Image:
     """
     path = Path(path)
     image = _finite(_read(path, "CT"), path, LOWEST_HU - 1)
+    image = replace(image, array=without_high_padding(image.array, AIR_HU))
     check_ct(image.array, path)
     image.array[image.array < LOWEST_HU] = AIR_HU
     return straightened(image)
@@ -101,7 +117,7 @@ def read_ct(path: Path | str) -> Image:
 def read_suv(path: Path | str) -> Image:
     """A PET in standardised uptake values. DICOM is converted; any other format must be in them already."""
     path = Path(path)
-    image = _finite(_read(path, "PT", in_suv=True), path)
+    image = _as_signal(_read(path, "PT", in_suv=True), path)
     check_suv(image.array, path)
     return straightened(image)
 
@@ -112,7 +128,7 @@ def read_activity(path: Path | str, *, uncorrected: bool = False) -> Image:
     Of DICOM series with and without attenuation correction, the corrected one is taken, unless `uncorrected`.
     """
     path = Path(path)
-    image = _finite(_read(path, "PT", "uncorrected" if uncorrected else None), path)
+    image = _as_signal(_read(path, "PT", "uncorrected" if uncorrected else None), path)
     check_signal(image.array, path, "a PET")
     return straightened(image)
 
@@ -164,7 +180,7 @@ def _reading(path: Path) -> Iterator[None]:
 
 
 def _image_io(path: Path) -> str | None:
-    return IMAGE_IO.get(image_extension(path)) if path.is_file() else None
+    return IMAGE_IO.get(image_extension(header_file(path))) if path.is_file() else None
 
 
 def _read(path: Path, modality: str | None = None, channel: str | None = None, *, in_suv: bool = False) -> Image:
@@ -174,20 +190,31 @@ def _read(path: Path, modality: str | None = None, channel: str | None = None, *
             from sapct.files.dicom.volume import find_stack, suv_of, volume_of  # pydicom is slow to import
 
             return (suv_of if in_suv else volume_of)(find_stack(path, modality, channel), path)
-        image = read_nifti(path) if image_io == "NiftiImageIO" else _read_with_itk(path, image_io)
+        if image_io == "NiftiImageIO":
+            from sapct.files.nifti import read_nifti  # nibabel is slow to import
+
+            image = read_nifti(header_file(path))
+        else:
+            image = _read_with_itk(path, image_io)
     grid = image.grid
     if not (np.isfinite(grid.origin).all() and abs(np.linalg.det(np.reshape(grid.direction, (3, 3)))) > _LEAST_CELL):
         raise InputError(f"{path} has a damaged header: its origin or its axes make no sense")
     return replace(image, header=header_beside(path))
 
 
-def _as_mr(image: Image, path: Path) -> Image:
+def _as_signal(image: Image, path: Path) -> Image:
+    """An MR or a PET, with background in place of its padding."""
     image = _finite(image, path)
+    return replace(image, array=without_low_padding(without_high_padding(image.array, 0)))
+
+
+def _as_mr(image: Image, path: Path) -> Image:
+    image = _as_signal(image, path)
     check_signal(image.array, path, "an MR")
     # An image that was normalised to zero mean has its air far below zero.
     air, bright = np.quantile(sample(image.array), (0.02, 0.98))
     return straightened(
-        replace(image, array=image.array - np.float32(air)) if air < -_RINGING * (bright - air) else image
+        replace(image, array=image.array - np.float32(air)) if air < -RINGING * (bright - air) else image
     )
 
 

@@ -10,7 +10,7 @@ import numpy as np
 import SimpleITK as sitk
 
 from sapct.errors import InputError
-from sapct.files.limits import check_size
+from sapct.files.limits import check_dimensions, check_size
 from sapct.image import Grid
 
 _STDERR = 2
@@ -42,13 +42,9 @@ def read_header(path: Path, image_io: str) -> sitk.ImageFileReader:
 def volume_grid(header: sitk.ImageFileReader, path: Path) -> Grid:
     """The grid of a file that holds one scalar volume. Any other file is refused."""
     size = header.GetSize()
-    described = " × ".join(map(str, size))
     if header.GetNumberOfComponents() != 1:
         raise InputError(f"{path} has {header.GetNumberOfComponents()} values in each voxel; one is needed")
-    if max(size[3:], default=1) > 1:
-        raise InputError(f"{path} is a {len(size)}-D image ({described}); save the one volume that is meant as 3-D")
-    if len(size) < 3 or min(size[:3]) < 2:
-        raise InputError(f"{path} is a 2-D image ({described}); a 3-D volume is needed")
+    check_dimensions(size, path)
     check_size(size[:3], header.GetSpacing()[:3], path)
     direction = np.reshape(header.GetDirection(), (len(size), -1))[:3, :3]
     return Grid(size[:3], header.GetSpacing()[:3], header.GetOrigin()[:3], tuple(direction.ravel().tolist()))

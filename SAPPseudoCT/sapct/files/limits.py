@@ -19,6 +19,15 @@ TO_RUN, TO_RUN_WORKING = 10, 20
 _ALWAYS_FREE = 2**25
 
 
+def check_dimensions(size: Sequence[int], path: Path) -> None:
+    """Raise `InputError` unless an image of this size is one volume."""
+    described = " × ".join(map(str, size))
+    if max(size[3:], default=1) > 1:
+        raise InputError(f"{path} is a {len(size)}-D image ({described}); save the one volume that is meant as 3-D")
+    if len(size) < 3 or min(size[:3]) < 2:
+        raise InputError(f"{path} is a 2-D image ({described}); a 3-D volume is needed")
+
+
 def check_size(size: Sequence[int], spacing: Sequence[float], path: Path | str) -> None:
     """Raise `InputError` for a volume that is implausible or too large for memory.
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from sapct.errors import InputError
-from sapct.files.formats import image_extension
+from sapct.files.formats import header_file, image_extension
 from sapct.files.images import read_image
 from sapct.image import Array, Image
 
@@ -18,7 +18,7 @@ _SOFT_TISSUE = (0.075, 0.115)
 
 
 def is_dicom_path(path: Path) -> bool:
-    return path.is_dir() or not image_extension(path)
+    return path.is_dir() or not image_extension(header_file(path))
 
 
 def read_mumap(path: Path | str, *, hardware: bool = False) -> Image:

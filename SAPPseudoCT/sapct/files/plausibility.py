@@ -10,18 +10,22 @@ from sapct.image import Array
 LOWEST_HU = -1024.0
 """Anything lower is a scanner's padding outside the reconstructed circle."""
 
+_DENSEST_AIR_HU = -950
+_BONE_HU = (100, 1200)  # a window that ends in this range cuts off bone
+
 
 def check_signal(voxels: Array, path: Path, kind: str) -> None:
     """Refuse an MR or PET that is blank or looks like a CT. `kind` names the expected image in the message."""
     _check_not_blank(voxels, path)
-    if _is_hounsfield(sample(voxels)):
+    if is_hounsfield(sample(voxels)):
         raise InputError(f"{path} looks like a CT, not {kind}: {_span(voxels)}")
 
 
 def check_ct(voxels: Array, path: Path) -> None:
     _check_not_blank(voxels, path)
     values = sample(voxels)
-    if _is_hounsfield(values):
+    if is_hounsfield(values):
+        _check_not_clipped(values[values >= LOWEST_HU], voxels, path)
         return
     if np.abs(voxels).max() <= 1:
         raise InputError(f"{path} looks like a μ-map or a mask, not a CT in Hounsfield units: {_span(voxels)}")
@@ -49,12 +53,32 @@ def sample(voxels: Array) -> Array:
     return voxels[::step, ::step, ::step]
 
 
-def _is_hounsfield(values: Array) -> bool:
+def is_hounsfield(values: Array) -> bool:
     """Whether there is air or, in a tight crop, fat, and most of the rest is near water."""
     values = values[values >= LOWEST_HU]
     air, fat = _share(values < -500), _share((values > -200) & (values < -50))
     tissue = values[values > -200]
     return (air > 0.001 or fat > 0.02) and _share(tissue < 200) > 0.4
+
+
+def _check_not_clipped(values: Array, voxels: Array, path: Path) -> None:
+    """Refuse a CT whose air or bone has piled up at the end of a display window."""
+    low, high = values.min(), values.max()
+    corners = voxels[np.ix_(*[(0, -1)] * 3)]
+    cuts_air = low > _DENSEST_AIR_HU and _share(values == low) > 0.01 and _share(corners == low) >= 0.5
+    cuts_bone = False
+    if _BONE_HU[0] < high <= _BONE_HU[1]:
+        tissue = values[values > -200]
+        at_top, below = np.count_nonzero(tissue == high), tissue[tissue < high]
+        # A map of tissue classes piles up at its highest value too, but has no noise and few values just below it.
+        is_piled = at_top > max(0.002 * tissue.size, 3 * np.count_nonzero(below >= high - 5))
+        if is_piled and np.count_nonzero(below > high - 100) > 0.02 * at_top:
+            cuts_bone = np.unique(below, return_counts=True)[1].max() < 0.3 * below.size
+    if cuts_air or cuts_bone:
+        lost = "air would attenuate" if cuts_air else "bone would attenuate too little"
+        raise InputError(
+            f"{path} is clipped to a window, from {low:.0f} to {high:.0f} HU, so its {lost}; use the original CT"
+        )
 
 
 def _check_not_blank(voxels: Array, path: Path) -> None:

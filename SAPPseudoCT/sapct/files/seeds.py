@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from sapct.errors import InputError
-from sapct.files.tables import DELIMITERS, keyword, number, rows_of, table
+from sapct.files.tables import DELIMITERS, keyword, number, read_text, rows_of, table
 from sapct.findings import Point
 
 # What x and y are multiplied by to give LPS. Slicer before 4.11 wrote numbers for the names.
@@ -22,15 +22,14 @@ _NOT_PLACED = ("0", "1", "3")  # undefined, being previewed, skipped
 
 def read_seeds(path: Path) -> list[Point]:
     """The placed points of a .mrk.json or .fcsv file or an exported table, in LPS millimetres."""
-    parsers = {".json": _json_points, ".fcsv": _fcsv_points, ".csv": _table_points, ".tsv": _table_points}
+    parsers = {".json": _json_points, ".fcsv": _fcsv_points} | dict.fromkeys((".csv", ".tsv", ".txt"), _table_points)
     parse = parsers.get(path.suffix.lower())
     if parse is None:
-        raise InputError(f"{path} is not a Slicer markups file: the name must end in .mrk.json, .fcsv, .csv or .tsv")
+        raise InputError(
+            f"{path} is not a Slicer markups file: the name must end in .mrk.json, .fcsv, .csv, .tsv or .txt"
+        )
     try:
-        # Only numbers and keywords are used, so a label in another encoding does no harm.
-        points = parse(path.read_text(encoding="utf-8-sig", errors="replace"))
-    except OSError as error:
-        raise InputError(f"{path} cannot be read: {error.strerror}") from error
+        points = parse(read_text(path))
     except json.JSONDecodeError as error:
         raise InputError(f"{path} is not valid JSON: {error}") from error
     except (ValueError, csv.Error) as error:

@@ -6,12 +6,11 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from sapct.files.formats import image_extension
+from sapct.files.formats import image_extension, other_half
 from sapct.storage.hashes import file_hash
 
 _DATA_KEY = re.compile(r"(?:ElementDataFile\s*=|data ?file:)\s*(.*\S)")
 _NUMBERED = re.compile(r"(.*%\d*d\S*)\s+(\d+)\s+(\d+)\s+(-?\d+)(?:\s+\d)?")
-_PAIR = re.compile(r"(.*)\.(?:hdr|img)(?:\.gz)?", re.IGNORECASE)
 
 
 def source_files(paths: Iterable[Path | str | None]) -> list[Path]:
@@ -35,8 +34,8 @@ def files_hash(files: Iterable[Path]) -> str:
 
 
 def _data_files(path: Path) -> Iterator[Path]:
-    if pair := _PAIR.fullmatch(path.name):
-        yield from (file for file in path.parent.iterdir() if (m := _PAIR.fullmatch(file.name)) and m[1] == pair[1])
+    if half := other_half(path):
+        yield half
     elif image_extension(path) in (".mhd", ".nhdr"):
         yield from (path.parent / name for name in _data_names(path))
 

@@ -16,7 +16,7 @@ Span = tuple[float, float]
 """The lowest and highest position of a volume along the patient's long axis, in mm."""
 
 _MOST_OVERLAP = 0.6
-_WIDEST_GAP_MM = 12.0
+WIDEST_GAP_MM = 12.0
 _TISSUE = 0.2  # of the bright signal; the ratio of two noises says nothing about gain
 _FAINT_WEIGHT = 1e-6
 
@@ -46,7 +46,7 @@ class Stations:
         if not are_staggered(spans):
             raise InputError(f"{name} holds several volumes of one region, not stations; give the one that is meant")
         gap_mm = max((start - end for (_, end), (start, _) in itertools.pairwise(spans)), default=0)
-        if gap_mm > _WIDEST_GAP_MM:
+        if gap_mm > WIDEST_GAP_MM:
             raise InputError(f"{name} lacks a station: there is a gap of {gap_mm:.0f} mm between two of them")
         self._reach = int(np.ceil(max(gap_mm, 0) / lattice.voxel_mm[self._axis] - 0.01)) + 1
         boxes = np.rint(bounds + 0.5).astype(int)

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import math
 import re
 from collections.abc import Callable
 from pathlib import Path
@@ -14,12 +15,16 @@ Row = tuple[int, list[str]]
 
 
 def read_text(path: Path) -> str:
+    """A file in any encoding that Excel and Notepad save in the West, with its lines ending in a line feed."""
+    from charset_normalizer import from_bytes  # Slicer has it too, but importing the settings must not need it
+
     try:
-        return path.read_text(encoding="utf-8-sig")
+        text = from_bytes(path.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=math.inf).best()
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}") from error
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path} is not UTF-8 text; save it as UTF-8 (in a spreadsheet: CSV UTF-8)") from error
+    if text is None:
+        raise InputError(f"{path} is not text; save it as UTF-8 (in a spreadsheet: CSV UTF-8)")
+    return io.StringIO(str(text), newline=None).read()
 
 
 def keyword(text: str) -> str:

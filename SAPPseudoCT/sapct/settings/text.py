@@ -1,9 +1,11 @@
 """Settings as text: TOML files, command-line assignments and the reference page."""
 
+import configparser
 import json
 import re
 import tomllib
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -12,19 +14,14 @@ from sapct.files.tables import keyword, number, read_text
 from sapct.settings import Settings
 from sapct.settings.schema import Spec
 
-_ASSIGNMENT = re.compile(r"""\s*(\w[\w .-]*?)\s*[=:]\s*([^\s"'\[{#][^#]*?)\s*(#.*)?""")
-_HEADING = re.compile(r"\s*\[([\w -]+)\]\s*(#.*)?")
 _SWITCHES = dict.fromkeys(("true", "yes", "on", "1"), True) | dict.fromkeys(("false", "no", "off", "0"), False)
 
 
 def read_settings(path: Path, base: Settings | None = None) -> Settings:
     """`base`, or the defaults, with the values that a TOML file gives. Values need no quotes."""
-    lines = read_text(Path(path)).split("\n")
+    text = read_text(Path(path))
     try:
-        given = list(_flattened(tomllib.loads("\n".join(map(_quoted, lines)))))
-        return _with_typed(base or Settings(), given)
-    except tomllib.TOMLDecodeError as error:
-        raise InputError(f"{path}: is not valid TOML: {error}; `sapct settings` prints a valid file") from error
+        return _with_typed(base or Settings(), _assignments(text))
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
 
@@ -35,29 +32,34 @@ def assign(settings: Settings, assignment: str) -> Settings:
     return _with_typed(settings, [(name, text)])
 
 
-def _quoted(line: str) -> str:
-    """The line with a bare value as a TOML string, so that the setting's own type decides what it means."""
-    if match := _ASSIGNMENT.fullmatch(line):
-        return f"{json.dumps(match[1], ensure_ascii=False)} = {json.dumps(match[2], ensure_ascii=False)}"
-    match = _HEADING.fullmatch(line)
-    return f"[{keyword(match[1])}]" if match else line
+def _assignments(text: str) -> list[tuple[str, str]]:
+    """The names and values in TOML or, as people type it, in INI. A setting's own type decides what a value means."""
+    with suppress(tomllib.TOMLDecodeError):
+        return list(_flattened(tomllib.loads(text)))
+    parser = configparser.ConfigParser(interpolation=None)
+    try:
+        parser.read_file(["[ ]", *(line.partition("#")[0].strip() for line in text.split("\n"))])
+    except configparser.Error as error:
+        line = (error.errors[0][0] if isinstance(error, configparser.ParsingError) else error.args[-1]) - 1
+        raise InputError(f"line {line} is no new section or setting; `sapct settings` prints a valid file") from error
+    return [(f"{title}.{name}".lstrip(" ."), value) for title in parser for name, value in parser[title].items()]
 
 
-def _flattened(table: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+def _flattened(table: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
     for name, value in table.items():
-        yield from _flattened(value, f"{prefix}{name}.") if isinstance(value, dict) else [(prefix + name, value)]
+        yield from _flattened(value, f"{prefix}{name}.") if isinstance(value, dict) else [(prefix + name, str(value))]
 
 
-def _with_typed(settings: Settings, given: list[tuple[str, Any]]) -> Settings:
+def _with_typed(settings: Settings, given: list[tuple[str, str]]) -> Settings:
     specs, values = settings.specs(), {}
     for typed, value in given:
-        name = ".".join(map(keyword, typed.split(".")))
+        name = ".".join(map(keyword, typed.replace('"', "").split(".")))
         meant = [full for full in specs if name in (full, full.partition(".")[2])] or [name]
         if len(meant) > 1:
             raise InputError(f"{typed!r} needs its section: it may be {' or '.join(meant)}")
         if (name := meant[0]) in values:
             raise InputError(f"the setting {name} is given twice")
-        values[name] = _value(name, value, specs[name]) if name in specs and isinstance(value, str) else value
+        values[name] = _value(name, value, specs[name]) if name in specs else value
     return settings.changed(values)
 
 

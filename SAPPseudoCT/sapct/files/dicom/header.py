@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from statistics import median
 
+from sapct.files.dicom.position import patient_position
 from sapct.files.dicom.slices import Slice
 from sapct.header import Header
 
@@ -22,4 +23,6 @@ def header_of(stack: Sequence[Slice]) -> Header:
     texts = {name: str(stack[0].get(keyword, "")).strip() for name, keyword in _KEYWORDS.items()}
     voltages = [kvp for item in stack if (kvp := float(item.get("KVP", 0))) > 0]
     files = tuple(sorted({item.path for item in stack}))
-    return Header(**texts, kvp=median(voltages) if voltages else None, files=files)
+    return Header(
+        **texts, kvp=median(voltages) if voltages else None, patient_position=patient_position(stack[0]), files=files
+    )

@@ -1,20 +1,21 @@
 """A DICOM series as one volume."""
 
 import warnings
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from pydicom.misc import is_dicom
 
 from sapct.errors import InputError
+from sapct.files.dicom.choice import choose, choose_dixon
 from sapct.files.dicom.header import header_of
-from sapct.files.dicom.series import Stack, choose, of_channel, one_volume, span, stacks_of
-from sapct.files.dicom.slices import slices_in
-from sapct.files.dicom.suv.conversion import in_suv
-from sapct.files.formats import IMAGE_IO
+from sapct.files.dicom.search import candidates_at
+from sapct.files.dicom.series import Stack
+from sapct.files.dicom.slices import Slice
+from sapct.files.dicom.suv.conversion import suv_rescales
+from sapct.files.dicom.values import values_of
 from sapct.files.limits import check_size
 from sapct.files.repairs import straightened
 from sapct.findings import Finding
@@ -38,39 +39,53 @@ def _tolerantly() -> Iterator[None]:
 def suv_of(stack: Stack, path: Path) -> Image:
     """A PET's volume in SUV, with the assumptions in its header."""
     notes: dict[str, None] = {}
-    image = volume_of(in_suv(stack, notes.setdefault), path)
+    rescales = suv_rescales(stack, notes.setdefault)
+    image = volume_of(stack, path, lambda item: values_of(item) * rescales[item][0] + rescales[item][1])
     findings = tuple(Finding("suv-assumption", note) for note in notes)
     return replace(image, header=replace(header_of(stack), notes=findings))
 
 
 @_tolerantly()
 def find_stack(path: Path, modality: str | None = None, channel: str | None = None) -> Stack:
-    """The slices of one volume. `modality` (MR, CT or PT) and the Dixon `channel` choose among several."""
-    stack, *others = choose(_stacks_at(path), path, modality, channel)
+    """The slices of one volume, in a folder and its subfolders or with a file. `modality` is MR, CT or PT.
+
+    For a PET, `channel` may be "uncorrected". With a Dixon channel the result is one station of that scan, and is
+    water where water and fat stand in for the channel.
+    """
+    candidates = candidates_at(path)
+    if modality == "MR" and channel:
+        found = choose_dixon(candidates, path, channel, ("water", "fat"), alone=True)
+        return (found.get(channel) or found["water"])[0]
+    stack, *others = choose(candidates, path, modality, uncorrected=channel == "uncorrected")
     if others:
-        raise InputError(f"{path} holds {len(others) + 1} stations; name one file of the station that is meant")
+        advice = "name one file of" if path.is_dir() else "export by itself"
+        raise InputError(f"{path} holds {len(others) + 1} stations; {advice} the station that is meant")
     return stack
 
 
 @_tolerantly()
-def read_channels(path: Path, channel: str, also: Collection[str] = ()) -> dict[str, list[Image]]:
+def read_channels(
+    path: Path, channel: str, also: Collection[str] = (), *, alone: bool = False
+) -> dict[str, list[Image]]:
     """The stations of one Dixon channel, and of those in `also` that were scanned with it.
 
-    Where there is no in-phase image, water and fat are given without it.
+    Where there is no in-phase image, water and fat are given without it. A file stands for its whole scan or, with
+    `alone`, for its own station.
     """
-    stacks = _stacks_at(path)
-    found = {name: volume for name in also if (volume := one_volume(of_channel(stacks, name)))}
-    if of_channel(stacks, channel) or not {"water", "fat"} <= found.keys():
-        chosen = choose(stacks, path, "MR", channel)
-        found = {name: volume for name, volume in found.items() if _region(volume) == _region(chosen)}
-        found[channel] = chosen
+    found = choose_dixon(candidates_at(path, neighbours=True), path, channel, also, alone=alone)
     if channel != "out_phase" and found.keys() & {"water", "fat"}:
         found.pop("out_phase", None)  # it would add nothing
     return {name: [volume_of(stack, path) for stack in volume] for name, volume in found.items()}
 
 
 @_tolerantly()
-def volume_of(stack: Stack, path: Path) -> Image:
+def read_mr_stations(path: Path) -> list[Image]:
+    """The stations of an MR that is no part of the Dixon scan."""
+    return [volume_of(stack, path) for stack in choose(candidates_at(path), path, "MR")]
+
+
+@_tolerantly()
+def volume_of(stack: Stack, path: Path, values: Callable[[Slice], Array] = values_of) -> Image:
     """Assemble slices into an evenly spaced, orthogonal volume, correcting uneven gaps and gantry tilt."""
     first = stack[0]
     along_row, along_column = np.array(first.get("ImageOrientationPatient"), float).reshape(2, 3)
@@ -93,40 +108,10 @@ def volume_of(stack: Stack, path: Path) -> Image:
 
     voxels = np.empty((len(stack), *size[1::-1]), np.float32)
     for n, item in enumerate(stack):
-        voxels[n] = item.values()
+        voxels[n] = values(item)
     axes[:, 2] = axes @ offsets[-1] / length
     grid = Grid(size, spacing, tuple(stack[0].position.tolist()), tuple(axes.ravel().tolist()))
     return straightened(Image(_evenly_spaced(voxels, heights, size[2]), grid, header_of(stack)))
-
-
-def holds_dicom(folder: Path) -> bool:
-    return any(is_dicom(file) for file in _files_under(folder) if file.is_file())
-
-
-def _files_under(folder: Path) -> list[Path]:
-    return [f for f in folder.rglob("*") if not any(part.startswith(".") for part in f.relative_to(folder).parts)]
-
-
-def _stacks_at(path: Path) -> list[Stack]:
-    if path.is_dir():
-        files = _files_under(path)
-    elif slices_in(path):
-        files = list(path.parent.iterdir())
-    else:
-        raise InputError(f"{path} is neither a DICOM slice nor a file ending in {', '.join(IMAGE_IO)}")
-    slices = [item for file in sorted(files) if file.is_file() for item in slices_in(file)]
-    if not slices:
-        raise InputError(f"{path} holds no DICOM images")
-    # Of two copies of a slice the later one is kept, and that must be the file that was named.
-    stacks = stacks_of(sorted(slices, key=lambda item: item.path == path))
-    stacks = [stack for stack in stacks if path.is_dir() or any(item.path == path for item in stack)]
-    if not stacks:
-        raise InputError(f"{path} is a single 2-D slice; a 3-D volume is needed")
-    return stacks
-
-
-def _region(volume: list[Stack]) -> list[list[float]]:
-    return sorted(np.round([span(stack) for stack in volume]).tolist())
 
 
 def _check_positions(offsets: Array, pixel_mm: float, path: Path) -> None:

@@ -1,19 +1,20 @@
 """A DICOM PET in body-weight SUV, by the rules of QIBA and the IBSI. docs/pet.md lists them."""
 
+import math
 from collections.abc import Callable
-from dataclasses import dataclass, fields
 
 from sapct.errors import UncorrectedPetError
 from sapct.files.dicom.channels import is_uncorrected
+from sapct.files.dicom.private import PHILIPS_TO_ACTIVITY, PHILIPS_TO_SUV
 from sapct.files.dicom.series import Stack
 from sapct.files.dicom.slices import Slice
 from sapct.files.dicom.suv.body import to_body_weight, weight_kg
 from sapct.files.dicom.suv.decay import Decay
 from sapct.files.dicom.suv.tags import Tags, named
-from sapct.image import Array
 
 _MASS_TYPES = ("BW", "LBM", "LBMJAMES128", "LBMJANMA", "IBW")
 _ACTIVITY = "BQML"
+_SAME_FACTOR = 0.02  # the scanner rounds its factor to six decimals, and may round its times to the minute
 # Of Enhanced PET's unit codes, those that need the fewest other tags come first.
 _CODES = {
     "g/ml{SUVbw}": "BW",
@@ -28,36 +29,40 @@ _CODES = {
 }
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class _SuvSlice(Slice):
-    gain: float
-    offset: float
-
-    def values(self) -> Array:
-        return super().values() * self.gain + self.offset
-
-
-def in_suv(stack: Stack, note: Callable[[str], None] = lambda message: None) -> Stack:
-    """The same slices with their values in SUVbw. `note` is told of each assumption, perhaps many times."""
+def suv_rescales(stack: Stack, note: Callable[[str], None]) -> dict[Slice, tuple[float, float]]:
+    """The gain and offset from each slice's values to SUVbw. `note` is told of each assumption, perhaps many times."""
     series = [Tags(item, note) for item in stack]
-    decay = Decay(series)
-    converted: Stack = []
+    decay, rescales = Decay(series), {}
     for tags in series:
         _check_corrected(tags)
         quantity, gain, offset = _mapped_quantity(tags) or _quantity(tags)
         if quantity == _ACTIVITY:
             factor = 1000 * weight_kg(tags) / decay.dose_bq(tags)
+            _check_against_scanner(tags, factor)
         else:
             factor = to_body_weight(tags, quantity)
-        own = {field.name: getattr(tags.item, field.name) for field in fields(Slice)}
-        converted.append(_SuvSlice(**own, gain=gain * factor, offset=offset * factor))
-    return converted
+        rescales[tags.item] = gain * factor, offset * factor
+    return rescales
+
+
+def _check_against_scanner(tags: Tags, factor: float) -> None:
+    """Refuse a factor from Bq/ml to SUVbw that is not the one that a Philips scanner has recorded."""
+    to_suv, to_activity = tags.private_factor(PHILIPS_TO_SUV), tags.private_factor(PHILIPS_TO_ACTIVITY)
+    if not to_suv or tags.text("SUVType") not in ("", "BW"):
+        return
+    # Both start from the stored values. Without the second, an archive may have changed those and their slope.
+    theirs = [to_suv / to_activity] if to_activity else [to_suv / float(tags.item.get("RescaleSlope") or 1), to_suv]
+    if not any(math.isclose(factor, own, rel_tol=_SAME_FACTOR) for own in theirs):
+        raise tags.refusal(
+            f"its weight, dose and times give {factor / theirs[0]:.3f} times the SUV that the scanner's own factor "
+            "(7053,1000) does. Correct them or, if they were corrected after the scan, delete that tag"
+        )
 
 
 def _check_corrected(tags: Tags) -> None:
     if is_uncorrected(tags.item):
-        enhanced = tags.text("AttenuationCorrected") == "NO"
-        cause = f"{named('AttenuationCorrected')} is NO" if enhanced else f"{named('CorrectedImage')} lacks ATTN"
+        causes = {"CorrectedImage": "lacks ATTN", "AttenuationCorrected": "is NO", "SeriesDescription": "says NAC"}
+        cause = next(f"{named(keyword)} {fault}" for keyword, fault in causes.items() if tags.item.get(keyword))
         raise UncorrectedPetError(*tags.refusal(f"{cause}, so it is not corrected for attenuation").args)
 
 
@@ -75,8 +80,8 @@ def _quantity(tags: Tags) -> tuple[str, float, float]:
         return _suv_type(tags, "BSA"), 1, 0
     if units == "GML":
         return _suv_type(tags, *_MASS_TYPES), 1, 0
-    to_suv, to_activity = tags.private_factor("Philips", 0x00), tags.private_factor("Philips", 0x09)
-    # The factor to SUV is the second choice, since it misses a later correction of the weight or the dose.
+    to_suv, to_activity = tags.private_factor(PHILIPS_TO_SUV), tags.private_factor(PHILIPS_TO_ACTIVITY)
+    # The factor to SUV is the second choice, since nothing else can check it.
     if to_activity and (not to_suv or (tags.text("PatientWeight") and tags.text("RadionuclideTotalDose"))):
         return _ACTIVITY, to_activity, 0
     if to_suv:

@@ -5,7 +5,6 @@ import re
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import datetime
-from typing import Any
 
 from pydicom import Dataset
 from pydicom.datadict import dictionary_description
@@ -13,18 +12,23 @@ from pydicom.tag import Tag
 from pydicom.valuerep import DT
 
 from sapct.errors import InputError
+from sapct.files.dicom.private import PrivateTag, made_by
 from sapct.files.dicom.slices import Slice
+from sapct.files.tables import number
 
-_MAKERS = {
-    "GE": (r"^GE\b|^GEMS|^GENERAL ELECTRIC", 0x0009, "GEMS_PETD_01"),
-    "Siemens": (r"SIEMENS|^CPS\b|^CTI\b", 0x0071, "SIEMENS MED PT"),
-    "Philips": (r"PHILIPS", 0x7053, "Philips PET Private Group"),
-}
+DAY_S = 86400
 _NO_DATE = "19000101"
 
 
 def named(keyword: str) -> str:
     return f"{dictionary_description(keyword)} {Tag(keyword)}"
+
+
+def seconds(start: datetime, end: datetime) -> float:
+    """Seconds from `start` to `end`. If only one has a time zone, the other is assumed to share it."""
+    if start.tzinfo is None or end.tzinfo is None:
+        start, end = start.replace(tzinfo=None), end.replace(tzinfo=None)
+    return (end - start).total_seconds()
 
 
 class Tags:
@@ -70,23 +74,13 @@ class Tags:
         raise self.refusal(f"{name} holds no valid time")
 
     def made_by(self, maker: str) -> bool:
-        return bool(re.search(_MAKERS[maker][0], self.text("Manufacturer").upper()))
+        return made_by(self.item.sources[-1], maker)
 
-    def private(self, maker: str, element: int) -> str:
-        """An element of the maker's PET block; empty if there is none."""
-        _, group, creator = _MAKERS[maker]
-        header = self.item.sources[-1]
-        tag: Any = (group, 0x1000 + element)
-        if creator in header.private_creators(group):
-            tag = header.private_block(group, creator).get_tag(element)
-        elif (group, 0x0010) in header or not self.made_by(maker):
-            # Anonymisers drop the block's owner but keep its elements; only then is the usual place to be trusted.
-            return ""
-        value = header[tag].value if tag in header else None
-        return (value.decode("latin-1") if isinstance(value, bytes) else str(value or "")).strip(" \0")
+    def private(self, tag: PrivateTag) -> str:
+        return str(self.item.private(tag) or "").strip(" \0")
 
-    def private_factor(self, maker: str, element: int) -> float | None:
-        value = _number(self.private(maker, element))
+    def private_factor(self, tag: PrivateTag) -> float | None:
+        value = _number(self.private(tag))
         return value if value > 0 else None
 
     def _needed(self, keyword: str) -> str:
@@ -97,6 +91,6 @@ class Tags:
 
 def _number(text: str) -> float:
     with suppress(ValueError):
-        if math.isfinite(value := float(text)):
+        if math.isfinite(value := number(text)):
             return value
     return math.nan
