@@ -47,6 +47,8 @@ def explained() -> Iterator[None]:
         if is_out_of_memory(error):
             message = "there is too little memory; close other programs or allow more, and run the command again"
             raise InputError(message) from MemoryError(error)
+        if isinstance(error, FileExistsError):  # only making a folder raises it
+            raise InputError(f"{error.filename} exists and is not a folder; choose another name") from error
         if isinstance(error, OSError):
             raise InputError(f"{error.filename or 'a file'}: {error.strerror or error}") from error
         raise

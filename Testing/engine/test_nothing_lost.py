@@ -76,6 +76,10 @@ def test_nothing_is_written_into_a_library(here, capsys, command):
     assert_refused(here, capsys, command, "is inside the library")
 
 
+def test_a_library_does_not_take_its_own_atlases_for_new_cases(here, capsys):
+    assert_refused(here, capsys, "library add library library", "one of the library's own atlases")
+
+
 def test_another_programs_manifest_makes_no_library(here):
     (here / "manifest.json").write_text('{"format": "other"}')
     assert sapct("mumap", "ct.nii.gz", "new.nii.gz") == 0

@@ -129,6 +129,9 @@ def remove_atlases(library: Path | str, atlas_ids: Iterable[str], *, progress: P
 
 
 def _add(library: Library, cases: Sequence[CaseFiles], kvp: int | None, same_patient: bool, progress: Progress) -> None:
+    for case in cases:
+        if case.ct.exists() and case.ct.resolve().is_relative_to((library.folder / ATLASES).resolve()):
+            raise InputError(f"{case.ct.parent} is one of the library's own atlases; give the patient's source files")
     library.tidy()
     check_atlas_count(len({case.id for case in cases} | {entry.id for entry in library.entries()}), library.folder)
     # Every file is read before any is used, so that a bad one stops the work at once and changes nothing.

@@ -25,7 +25,7 @@ def writing_to(folder: Path) -> Iterator[None]:
     """
     made = list(takewhile(lambda path: not os.path.lexists(path), (folder, *folder.parents)))
     try:
-        with ExitStack() as stack:
+        with explained(), ExitStack() as stack:
             try:
                 folder.mkdir(parents=True, exist_ok=True)
                 stack.enter_context(
@@ -33,12 +33,11 @@ def writing_to(folder: Path) -> Iterator[None]:
                 )
             except Timeout as error:
                 raise InputError(f"{folder} is being written by another process") from error
-            except FileExistsError as error:
-                raise InputError(f"{error.filename} exists and is not a folder; choose another name") from error
+            except FileExistsError:
+                raise
             except OSError as error:
                 raise InputError(f"{folder} cannot be written: {error.strerror}") from error
-            with explained():
-                yield
+            yield
     except InputError as error:
         # A full disk or too little memory is no reason to throw finished stages away.
         if made and not isinstance(error.__cause__, OSError | MemoryError):
