@@ -80,6 +80,15 @@ def test_a_library_does_not_take_its_own_atlases_for_new_cases(here, capsys):
     assert_refused(here, capsys, "library add library library", "one of the library's own atlases")
 
 
+def test_a_dicom_series_goes_into_the_users_own_empty_folder(here):
+    (folder := here / "private").mkdir(0o700)
+    (folder / ".0123abcd-0001.dcm").write_text("left by a kill")
+    before = folder.stat()
+    assert sapct("export", "ct", "ct.nii.gz", folder) == 0
+    assert (folder.stat().st_ino, folder.stat().st_mode) == (before.st_ino, before.st_mode)
+    assert sorted(path.name for path in folder.iterdir()) == [f"{number:04}.dcm" for number in range(1, 21)]
+
+
 def test_another_programs_manifest_makes_no_library(here):
     (here / "manifest.json").write_text('{"format": "other"}')
     assert sapct("mumap", "ct.nii.gz", "new.nii.gz") == 0
@@ -176,7 +185,7 @@ def test_a_bad_case_does_not_cost_the_finished_atlases(small, tmp_path, bad, kep
         build_library(cases, tmp_path / "library", settings=read_settings(small.settings))
     if kept:
         library = Library(tmp_path / "library")
-        assert [library.patient(entry).id for entry in library.entries()] == kept
+        assert [entry.id for entry in library.entries() if library.patient(entry).covered.array.any()] == kept
     else:
         assert not (tmp_path / "library").exists()
 

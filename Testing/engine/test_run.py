@@ -75,6 +75,9 @@ def test_an_edited_result_and_another_commands_results_are_not_replaced(small, w
     assert main(words) == 2
     assert "lungs.nii.gz was changed" in capsys.readouterr().err
     assert main([*words, "--lung-mask", str(out / "lungs.nii.gz"), "--overwrite"]) == 2
+    assert "lungs.nii.gz is an input" in capsys.readouterr().err
+    moved = (out / "lungs.nii.gz").rename(tmp_path / "lungs.nii.gz")
+    assert main([*words, "--lung-mask", str(moved), "--overwrite"]) == 2
     assert "lungs.nii.gz: nearly all of the body would be lung" in capsys.readouterr().err
     assert main(["compare", str(small.library), "--out", str(out), "--overwrite"]) == 2
     assert "another command" in capsys.readouterr().err

@@ -17,9 +17,10 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def main(args: argparse.Namespace) -> None:
     from sapct.attenuation import hu_to_mu
     from sapct.files.images import read_ct, write_image
+    from sapct.files.sources import source_files
 
     ct = read_ct(args.ct)
-    check_output_file(args.out, [args.ct], args.overwrite)
+    check_output_file(args.out, source_files([args.ct]), args.overwrite)
     check_memory(TO_CONVERT * ct.array.size, args.ct)
     kvp = args.kvp or ct.kvp or args.settings.attenuation.kvp
     write_image(ct.like(hu_to_mu(ct.array, kvp)), args.out)

@@ -1,7 +1,8 @@
 """What the DICOM series that are written have in common."""
 
-import os
+import re
 from collections.abc import Iterable
+from contextlib import ExitStack
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,7 @@ from pydicom import Dataset
 from pydicom.uid import generate_uid
 
 from sapct.errors import InputError
-from sapct.storage.atomic import replacing
+from sapct.storage.atomic import UNFINISHED, remove_unfinished, replacing
 from sapct.storage.destinations import check_outside_library
 from sapct.version import __version__
 
@@ -43,16 +44,17 @@ def derived_series(what: str, source: Dataset) -> Dataset:
 
 
 def write_series(files: Iterable[Dataset], folder: Path) -> None:
-    """Write a DICOM series atomically. A folder that is not empty is refused: it could be a patient's only copy."""
+    """Write a DICOM series, whole or not at all. A folder that is not empty is refused: it could be a patient's."""
     check_outside_library(folder)
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+    if folder.exists() and (not folder.is_dir() or any(not re.match(UNFINISHED, p.name) for p in folder.iterdir())):
         raise InputError(f"{folder} exists; a DICOM series needs a new or empty folder")
-    folder = Path(os.path.realpath(folder))
+    remove_unfinished(folder)
     folder.parent.mkdir(parents=True, exist_ok=True)
-    with replacing(folder) as temporary:
-        temporary.mkdir()
+    with ExitStack() as unfinished:
+        # A folder that exists is filled, not replaced: it may be a mount point, or have permissions of its own.
+        if not folder.exists():
+            folder = unfinished.enter_context(replacing(folder))
+            folder.mkdir()
         for number, file in enumerate(files, 1):
             file.SOPInstanceUID = new_uid()
-            file.save_as(temporary / f"{number:04}.dcm", enforce_file_format=True)
-        if folder.exists():
-            folder.rmdir()
+            file.save_as(unfinished.enter_context(replacing(folder / f"{number:04}.dcm")), enforce_file_format=True)

@@ -30,6 +30,10 @@ def replacing(path: Path) -> Iterator[Path]:
     try:
         yield temporary
         temporary.replace(path)
+    except OSError as error:
+        if error.filename in (temporary, str(temporary)):
+            error.filename = str(path)  # the name that the user knows
+        raise
     finally:
         if temporary.is_dir():
             shutil.rmtree(temporary)
