@@ -67,6 +67,7 @@ EVALUATE = "evaluate --reference ct.nii.gz --candidate"
         f"{EVALUATE} ct.nii.gz --out library",
         f"{BIAS} --pet a=mr.nii.gz --out library/bias",
         "library build . library/inner",
+        "library share library library/copy",
         "demo library",
         "stages library --limit 1",
     ],

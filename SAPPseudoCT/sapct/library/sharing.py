@@ -7,6 +7,7 @@ from pathlib import Path
 from sapct.errors import InputError
 from sapct.library.manifest import ATLASES, CORRECTOR, OVERLAY, image_path, read_manifest, within, write_manifest
 from sapct.storage.atomic import replacing
+from sapct.storage.destinations import check_outside_library
 
 
 def share_library(library: Path | str, out: Path | str) -> None:
@@ -26,6 +27,7 @@ def share_library(library: Path | str, out: Path | str) -> None:
     """
     library, out = Path(library), Path(out)
     manifest = read_manifest(library)
+    check_outside_library(out)
     if out.exists():
         raise InputError(f"{out} exists; the copy needs a new folder")
     images = [image_path(library, entry, name) for entry in manifest.atlases for name in entry.images]
