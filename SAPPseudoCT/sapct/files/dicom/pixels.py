@@ -9,7 +9,7 @@ from pydicom import Dataset, FileMetaDataset, uid
 from pydicom.encaps import encapsulate, generate_frames
 from pydicom.pixels import pixel_array
 
-from sapct.errors import InputError
+from sapct.errors import InputError, is_out_of_memory
 from sapct.files.dicom.datasets import DAMAGE, read_dataset
 from sapct.files.itk_io import quietly
 from sapct.image import Array
@@ -27,6 +27,8 @@ def stored_frames(path: Path) -> Array:
         is_jpeg = syntax.is_compressed and syntax != uid.RLELossless
         return (_decoded_by_itk(file) if is_jpeg else pixel_array(file)).reshape(-1, file.Rows, file.Columns)
     except (*DAMAGE, RuntimeError, StopIteration) as error:
+        if is_out_of_memory(error):
+            raise MemoryError from error
         raise InputError(f"{path} is cut off, or its pixels cannot be decoded") from error
 
 
