@@ -84,3 +84,9 @@ def test_a_table_of_x_y_z_is_ambiguous(tmp_path):
 
 def test_a_key_in_another_letter_case_does_not_mirror_the_points(tmp_path):
     assert seeds(tmp_path, "a.mrk.json", markups(CoordinateSystem="ras")) == [(-10.5, 20, 30)]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_short_table_in_unicode_keeps_its_minus_sign(tmp_path, encoding):
+    (tmp_path / "seeds.txt").write_text("label,l,p,s\nLünge,−60.5,12.25,300.5\nB,70.5,−8.5,310.25\n", encoding)
+    assert read_seeds(tmp_path / "seeds.txt") == [(-60.5, 12.25, 300.5), (70.5, -8.5, 310.25)]

@@ -204,7 +204,7 @@ def _pet_and_position(pet: Path) -> tuple[Image, str | None]:
     if not is_dicom_path(pet):
         return read_image(pet), None
     image = volume_of(_series(pet, "", "PT"), pet)
-    return image, image.header and image.header.patient_position
+    return image, image.header.patient_position if image.header else None
 
 
 def _placed(mu: Image, name: object, grid: Grid, grid_name: object) -> Array:

@@ -71,7 +71,7 @@ def _check_not_clipped(values: Array, voxels: Array, path: Path) -> None:
         tissue = values[values > -200]
         at_top, below = np.count_nonzero(tissue == high), tissue[tissue < high]
         # A map of tissue classes piles up at its highest value too, but has no noise and few values just below it.
-        is_piled = at_top > max(0.002 * tissue.size, 3 * np.count_nonzero(below >= high - 5))
+        is_piled = at_top > 0.002 * tissue.size and at_top > 3 * np.count_nonzero(below >= high - 5)
         if is_piled and np.count_nonzero(below > high - 100) > 0.02 * at_top:
             cuts_bone = np.unique(below, return_counts=True)[1].max() < 0.3 * below.size
     if cuts_air or cuts_bone:

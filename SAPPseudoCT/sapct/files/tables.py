@@ -10,6 +10,7 @@ from pathlib import Path
 from sapct.errors import InputError
 
 DELIMITERS = ",;\t|"
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 Row = tuple[int, list[str]]
 """The line number, and the cells."""
 
@@ -19,11 +20,13 @@ def read_text(path: Path) -> str:
     from charset_normalizer import from_bytes  # Slicer has it too, but importing the settings must not need it
 
     try:
-        text = from_bytes(path.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=math.inf).best()
+        readings = from_bytes(path.read_bytes(), cp_isolation=_ENCODINGS, threshold=math.inf)
     except OSError as error:
         raise InputError(f"{path} cannot be read: {error.strerror}") from error
-    if text is None:
+    if not readings:
         raise InputError(f"{path} is not text; save it as UTF-8 (in a spreadsheet: CSV UTF-8)")
+    # By order, not by the library's score, which can take a short UTF-8 file for Windows-1252.
+    text = min(readings, key=lambda reading: _ENCODINGS.index(reading.encoding))
     return io.StringIO(str(text), newline=None).read()
 
 

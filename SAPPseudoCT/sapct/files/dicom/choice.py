@@ -46,7 +46,7 @@ def choose_dixon(
     if offered[0].is_named:
         lead = [c for c in offered if c.channel and c.channel == offered[0].channel]
         lacking = [name for name in (channel, *stand_ins) if not of_channel(offered, name)]
-        offered += [found for name in lacking for one in lead if (found := counterpart(one, name, usable))]
+        offered += filter(None, (counterpart(one, name, usable) for name in lacking for one in lead))
 
     name, volume = _leading(offered, path, channel, stand_ins)
     if len(volume) == 1 and not alone and any(c.is_named for c in offered):

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from statistics import median
+from typing import Any
 
 from sapct.files.dicom.position import patient_position
 from sapct.files.dicom.slices import Slice
@@ -20,7 +21,7 @@ _KEYWORDS = {
 
 
 def header_of(stack: Sequence[Slice]) -> Header:
-    texts = {name: str(stack[0].get(keyword, "")).strip() for name, keyword in _KEYWORDS.items()}
+    texts: dict[str, Any] = {name: str(stack[0].get(keyword, "")).strip() for name, keyword in _KEYWORDS.items()}
     voltages = [kvp for item in stack if (kvp := float(item.get("KVP", 0))) > 0]
     files = tuple(sorted({item.path for item in stack}))
     return Header(

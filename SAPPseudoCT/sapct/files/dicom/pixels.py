@@ -35,7 +35,8 @@ def stored_frames(path: Path) -> Array:
 def _decoded_by_itk(file: Dataset) -> Array:
     """Each frame is handed over as a bare picture, so that ITK applies no rescale and needs no valid geometry."""
     picture = Dataset()
-    picture.update({keyword: file[keyword].value for keyword in _LAYOUT if keyword in file})
+    for keyword in _LAYOUT:
+        setattr(picture, keyword, getattr(file, keyword))
     picture.SOPClassUID, picture.SOPInstanceUID = uid.SecondaryCaptureImageStorage, uid.generate_uid()
     picture.SamplesPerPixel, picture.PhotometricInterpretation = 1, "MONOCHROME2"
     picture.HighBit = file.BitsStored - 1

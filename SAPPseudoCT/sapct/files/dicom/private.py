@@ -34,8 +34,8 @@ class PrivateTag:
         return None
 
     def _blocks(self, source: Dataset, header: Dataset) -> Iterator[int]:
-        first = self.group << 16
-        owners = {tag - first: source[tag].value for tag in source.keys() & range(first + 0x10, first + 0x20)}
+        first, tags = self.group << 16, source.keys()
+        owners = {block: source[first + block].value for block in range(0x10, 0x20) if first + block in tags}
         yield from (block for block, owner in owners.items() if _text(owner).upper() == self.creator.upper())
         # Anonymisers drop the block's owner but keep its elements; only then is the usual place to be trusted.
         if self.usual_block not in owners and made_by(header, self.maker):
