@@ -67,7 +67,7 @@ class AtlasBoneCompareLogic(ScriptedLoadableModuleLogic):
             raise InputError(f"The library has no PET of {case}.")
         pseudoCts = {method: study.image(case, "pseudo_ct", method) for method in study.methods}
         arguments = [f"--pseudo-ct={method}={path}" for method, path in pseudoCts.items() if path]
-        arguments += [f"--{name}={study.image(case, name)}" for name in ("ct", "mask")]
+        arguments += [f"--{name}={study.image(case, name)}" for name in ("ct", "mask")] + ["--as-it-lies"]
         arguments.append(f"--activity={image_path(Path(state.library), entry, 'pet')}")
         return self._petBias("simulate", case, arguments, self.engine.outbox(), vois)
 

@@ -49,7 +49,7 @@ class SAPPseudoCTLogic(ScriptedLoadableModuleLogic):
 
     def generate(self, until: str = LAST_STAGE) -> Job:
         """Run the stages up to `until`. Those whose inputs and settings are unchanged are not computed again."""
-        state, outbox = self.state, self.engine.outbox()
+        state, outbox = self.state, self._outbox()
         request: dict[str, Any] = {"inputs": self._patientFiles(outbox), "seeds": state.seeds()}
         if "register" in stages_until(until):
             self.engine.requireRegistration(state.settings, [state.method])
@@ -72,7 +72,7 @@ class SAPPseudoCTLogic(ScriptedLoadableModuleLogic):
 
     def score(self) -> Job:
         """Align the reference CT to the MR, and measure the pseudo-CT against it."""
-        state, outbox = self.state, self.engine.outbox()
+        state, outbox = self.state, self._outbox()
         files = {
             "ct": outbox.file("ct", _needed(state.input("ct"), "Choose the reference CT.")),
             "pseudo_ct": outbox.file("pseudo_ct", self.pseudoCt()),
@@ -103,7 +103,7 @@ class SAPPseudoCTLogic(ScriptedLoadableModuleLogic):
 
     def exportCt(self, folder: Path | str, dicomMr: Path | str = "") -> Job:
         """A DICOM CT series in a new or empty folder, with the patient and study of the MR's DICOM files if given."""
-        outbox = self.engine.outbox()
+        outbox = self._outbox()
         arguments = [outbox.file("pseudo_ct", self.pseudoCt()), Path(folder).absolute(), *_option("mr", dicomMr)]
         return self.engine.command("Export the pseudo-CT", "export", "ct", *arguments, names=outbox.names)
 
@@ -117,7 +117,7 @@ class SAPPseudoCTLogic(ScriptedLoadableModuleLogic):
         overwrite: bool = False,
     ) -> Job:
         """Write the μ-map as a file, on the grid of `pet` if given, or as DICOM like the scanner's `template`."""
-        outbox, mumap = self.engine.outbox(), _needed(self.state.output("mumap"), "Generate a μ-map first.")
+        outbox, mumap = self._outbox(), _needed(self.state.output("mumap"), "Generate a μ-map first.")
         if Path(out).suffix.lower() == ".hv" and not pet:
             raise InputError("For Interfile, choose the PET's grid: STIR has to know where the scanner's axis lies.")
         arguments = [outbox.file("mumap", mumap), Path(out).absolute(), f"--smooth={smoothMm}"]
@@ -126,16 +126,17 @@ class SAPPseudoCTLogic(ScriptedLoadableModuleLogic):
             arguments += _option(name, outbox.file(name, volume) if volume else "")
         return self.engine.command("Export the μ-map", "export", "mumap", *arguments, names=outbox.names)
 
-    def buildLibrary(self, cases: Path | str, library: Path | str) -> Job:
+    def buildLibrary(self, cases: Path | str, library: Path | str, samePatient: bool = False) -> Job:
         """Build a library from `cases`, which has a folder with `mr` and `ct` for each patient."""
         folders = Path(cases).absolute(), Path(library).absolute()
         settings = self.engine.settingsOption(self.state.settings)
-        job = self.engine.command("Build the library", "library", "build", *folders, settings)
+        options = [settings, *["--same-patient"] * samePatient]
+        job = self.engine.command("Build the library", "library", "build", *folders, *options)
         return job.then(lambda: setattr(self.state, "library", library))
 
     def addToLibrary(self, name: str) -> Job:
         """Make an atlas of the inputs. An empty or new folder becomes a library."""
-        state, outbox = self.state, self.engine.outbox()
+        state, outbox = self.state, self._outbox()
         if not state.library or not name.strip():
             raise InputError("Choose the library's folder, and give the atlas a name.")
         _needed(state.input("ct"), "Choose the patient's CT as the reference CT.")
@@ -156,6 +157,11 @@ class SAPPseudoCTLogic(ScriptedLoadableModuleLogic):
             style(volume, look)
             state.setInput(role, volume)
         state.library = sampleFolder() / "library"
+
+    def _outbox(self) -> Outbox:
+        outbox = self.engine.outbox()
+        outbox.samePatient = self.state.samePatient
+        return outbox
 
     def _files(self, outbox: Outbox, roles: Iterable[str]) -> dict[str, str]:
         state = self.state

@@ -2,6 +2,7 @@
 
 from functools import partial
 
+import qt
 import slicer
 
 from sapct.channels import CHANNELS, Channel
@@ -32,6 +33,10 @@ class SAPPseudoCTWidget(ModuleWidget):
         self.panels += [self.library, self.results, self.stages, self.export, EnginePanel(ui.engineBox, self)]
         for role in INPUTS:
             self._addSelector(CHANNELS[role])
+        ui.samePatient = qt.QCheckBox("One person, although the DICOM tags differ")
+        ui.samePatient.objectName, ui.samePatient.toolTip = "samePatient", "For series that were pseudonymised apart."
+        ui.samePatient.connect("toggled(bool)", lambda isSame: setattr(self.logic.state, "samePatient", isSame))
+        ui.optionalBox.layout().addRow(ui.samePatient)
         for method in METHODS.values():
             ui.methodBox.addItem(f"{method.name}: {method.title}", method.name)
         ui.methodBox.connect("activated(int)", lambda row: setattr(self.logic.state, "method", list(METHODS)[row]))
@@ -48,6 +53,7 @@ class SAPPseudoCTWidget(ModuleWidget):
         for role in INPUTS:
             # It would report this as the user's choice, and a scene that is being loaded would lose its views.
             quietly(getattr(ui, role), getattr(ui, role).setCurrentNode, state.input(role))
+        quietly(ui.samePatient, ui.samePatient.setChecked, state.samePatient)
         chosen = sum(bool(state.input(role)) for role in INPUTS[1:])
         ui.optionalBox.title = f"Optional images ({chosen} chosen)" if chosen else "Optional images"
         quietly(ui.methodBox, ui.methodBox.setCurrentIndex, list(METHODS).index(state.method.name))

@@ -27,6 +27,7 @@ _HOMES = {
     "library.sharing": ("share_library",),
     "attenuation": ("hu_to_mu",),
     "evaluation.scores": ("evaluate",),
+    "evaluation.reference": ("align",),
     "pipeline.building": ("add_atlases", "build_library", "remove_atlases"),
     "pipeline.patient": ("Patient",),
     "pipeline.run": ("run",),

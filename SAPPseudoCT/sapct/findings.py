@@ -75,6 +75,8 @@ _GROUPS = {
     "PET and export": (
         Kind("suv-assumption", "A DICOM tag is unusual or ambiguous.", "The message says how it was read."),
         Kind("tube-voltage", "A CT's tube voltage is unknown, or not the other image's.", "The message says which."),
+        Kind("ct-aligned", "The reference CT does not lie on the images that it judges.", "It is aligned first."),
+        Kind("unlike-pet", "In `pet-bias`, no shift puts the CT's body on the PET's outline.", severity="check"),
         Kind("no-patient", "A CT is exported without a DICOM MR.", "The series has no patient, and its own study."),
         Kind("gantry", "Interfile needs the scanner's axis.", "The message says where it was put."),
         Kind("not-covered", "The μ-map misses slices of the PET.", "They hold air, or the template's values."),

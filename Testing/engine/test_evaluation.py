@@ -1,6 +1,5 @@
 import argparse
 import json
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -15,6 +14,7 @@ from sapct.evaluation.overlap import overlap
 from sapct.evaluation.scores import evaluate
 from sapct.files.images import read_image, write_image
 from sapct.image import Grid, Image
+from sapct.settings import Settings
 
 GRID = Grid((40, 36, 24), (1.0, 2.0, 3.5))
 
@@ -156,8 +156,7 @@ def run(folder, candidate, *options):
     args = parser.parse_args(
         ["--reference", str(folder / "ct.nii"), "--candidate", str(folder / "guess.nii"), *options]
     )
-    bone = SimpleNamespace(threshold_hu=140, cortical_hu=300)
-    args.settings = SimpleNamespace(bone=bone, attenuation=SimpleNamespace(kvp=120))
+    args.settings = Settings()
     command.main(args)
 
 
@@ -175,6 +174,6 @@ def test_the_command_takes_zeros_and_ones_as_a_bone_mask_and_leaves_no_stale_map
     assert not (tmp_path / "difference.nii.gz").exists()
 
 
-def test_the_command_refuses_images_that_do_not_overlap(tmp_path):
+def test_the_command_refuses_images_that_do_not_overlap_as_they_lie(tmp_path):
     with pytest.raises(InputError, match=r"guess\.nii do not overlap"):
-        run(tmp_path, Image(CT.array, Grid(GRID.size, GRID.spacing, (500, 0, 0))))
+        run(tmp_path, Image(CT.array, Grid(GRID.size, GRID.spacing, (500, 0, 0))), "--as-it-lies")

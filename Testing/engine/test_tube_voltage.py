@@ -6,7 +6,7 @@ import shutil
 import numpy as np
 import pytest
 import SimpleITK as sitk
-from pet_support import write_dicom
+from pet_support import saved, write_dicom
 
 import sapct
 from sapct.attenuation import rescaled
@@ -92,6 +92,17 @@ def test_bone_has_one_attenuation_however_the_voltage_is_made_known(small, tmp_p
     assert mu["guess"][bone].mean() > 1.03 * expected
     assert [mu[name][bone].mean() for name in ("set", "kept", "both")] == pytest.approx([expected] * 3, rel=0.005)
     assert hu["both"][bone].mean() == pytest.approx(hu["set"][bone].mean(), rel=0.01)
+
+
+def test_a_reference_of_another_voltage_is_scored_on_the_candidates_scale(tmp_path):
+    reference = sapct.read_ct(dicom_ct(CT, tmp_path / "ct", 80))
+    candidate = CT.like(rescaled(CT.array, 80, 120))
+    bone = sapct.evaluate(reference, candidate).scores["bone"]
+    assert (bone["mae_hu"], bone["reference_mu_per_cm"]) == pytest.approx((0, MU_OF_1000_HU[80]), abs=1e-3)
+    pet = saved(CT.like((CT.array > -500) * np.float32(2)), tmp_path / "pet.nii")
+    candidates = {"same": saved(candidate, tmp_path / "candidate.nii")}
+    record = sapct.simulate_pet_bias(tmp_path / "ct", pet, tmp_path / "bias", pseudo_cts=candidates)
+    assert max(row["rmab_percent"] or 0 for row in record["rows"]) < 0.01
 
 
 def test_a_read_only_library_of_format_1_opens_whole(tmp_path):

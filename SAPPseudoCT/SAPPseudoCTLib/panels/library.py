@@ -20,8 +20,8 @@ class LibraryPanel:
         self.ui, self._module = loadPanel(UI / "SAPPseudoCTLibrary.ui", parent), module
         self._entries: list[Entry] = []
         table = self.ui.table
-        table.columnCount = 3
-        table.setHorizontalHeaderLabels(["Atlas", "Alignment score", "Lung volume"])
+        table.columnCount = 4
+        table.setHorizontalHeaderLabels(["Atlas", "Alignment score", "Lung volume", "In reports"])
         table.horizontalHeader().setSectionResizeMode(qt.QHeaderView.Stretch)
         table.verticalHeader().hide()
         table.verticalHeader().defaultSectionSize = rowHeight(table)
@@ -67,7 +67,7 @@ class LibraryPanel:
         table.rowCount = len(self._entries)
         for row, entry in enumerate(self._entries):
             lungs = f"{entry.lung_volume_ml:.0f} ml{', cut off' * entry.lungs_cut}" if entry.lung_volume_ml else "none"
-            for column, text in enumerate((entry.id, f"{entry.alignment_score:.2f}", lungs)):
+            for column, text in enumerate((entry.id, f"{entry.alignment_score:.2f}", lungs, entry.alias)):
                 table.setItem(row, column, qt.QTableWidgetItem(text))
         rows = min(len(self._entries), _VISIBLE_ROWS) * table.verticalHeader().defaultSectionSize
         fixHeight(table, rows + table.horizontalHeader().sizeHint.height() + 2 * table.frameWidth)
@@ -95,7 +95,7 @@ class LibraryPanel:
     def _build(self) -> None:
         cases = askFolder("The folder that has a subfolder for each patient")
         if cases and (library := askFolder("An empty folder for the new library", str(Path(cases).parent))):
-            self._module.logic.buildLibrary(cases, library)
+            self._module.logic.buildLibrary(cases, library, self._module.logic.state.samePatient)
 
     def _add(self) -> None:
         if name := qt.QInputDialog.getText(slicer.util.mainWindow(), "Add the inputs", "Name of the new atlas:"):

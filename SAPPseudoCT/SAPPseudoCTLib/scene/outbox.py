@@ -1,12 +1,16 @@
 """Nodes as files for the engine."""
 
+import hashlib
+import json
 from pathlib import Path
 
 import slicer
 
 from sapct.errors import InputError
+from sapct.files.origin import tags_file
 from sapct.storage.atomic import replacing
 from SAPPseudoCTLib.scene.stamps import stampOf, voxelsOf
+from SAPPseudoCTLib.scene.tags import anonymous, tagsOf
 from SAPPseudoCTLib.scene.voxels import Node, toWorld
 
 
@@ -16,6 +20,8 @@ class Outbox:
         self.folder.mkdir(exist_ok=True)
         self.names: dict[str, str] = {}
         """The node's name for each file."""
+        self.samePatient = False
+        """Whether only the MR says whose image it is, so that the engine has no other tags to compare."""
 
     def file(self, role: str, node: Node) -> str:
         """Write a node to a file, unless it is unchanged since the last call, and return the path."""
@@ -25,10 +31,14 @@ class Outbox:
         if node.IsA("vtkMRMLVolumeNode") and node.GetImageData().GetNumberOfScalarComponents() > 1:
             raise InputError(f"“{node.GetName()}” has several values in each voxel; one is needed.")
         # NIfTI rounds the geometry as the file that the volume came from did, which undoes Slicer's own rounding.
-        path = self.folder / f"{role}-{stamp}.nii"
+        tags = anonymous(tagsOf(node)) if self.samePatient and role != "mr" else tagsOf(node)
+        text = json.dumps(tags).encode()
+        path = self.folder / f"{role}-{stamp}-{hashlib.sha256(text).hexdigest()[:8]}.nii"
         if not path.exists():
-            for older in self.folder.glob(f"{role}-*.nii"):
+            for older in self.folder.glob(f"{role}-*"):
                 older.unlink()
+            if tags:
+                tags_file(path).write_bytes(text)
             with replacing(path) as temporary:
                 voxelsOf(node).write(temporary)
         self.names[str(path)] = f"“{node.GetName()}”"

@@ -11,6 +11,7 @@ from SAPPseudoCTLib.scene.display import LOOKS, Look, addLegend, nameLabels, put
 from SAPPseudoCTLib.scene.segments import setMask
 from SAPPseudoCTLib.scene.stamps import stampOf
 from SAPPseudoCTLib.scene.state import MASKS, SCORE, State
+from SAPPseudoCTLib.scene.tags import markResult
 from SAPPseudoCTLib.scene.voxels import Node, Voxels
 
 _SEGMENTS = {
@@ -37,6 +38,8 @@ def takeStep(state: State, event: Mapping[str, Any], signature: str) -> None:
             # What another method or another run left behind must not pass for this one's.
             for role in set(_OF_ONE_RUN) - set(images):
                 state.removeOutput(role)
+            for role in {"pseudo_ct", "mumap"} & set(images) if "record" in event else ():
+                markResult(state.output(role), event["record"])
             state.update("facts", SCORE, {})
             report = state.ensureOutput("report", "vtkMRMLTextNode", "Report")
             report.SetText(Path(event["report"]).read_text(encoding="utf-8"), slicer.vtkMRMLTextNode().GetEncoding())

@@ -40,7 +40,7 @@ class State(Parameters):
                     self.node.SetNodeReferenceID(other, None)
                 self.set("hadPatient", True)
                 self.releaseOutputs()
-                for name in ("done", "found", "facts"):
+                for name in ("done", "found", "facts", "samePatient"):
                     self.set(name, None)
 
     @property
@@ -50,6 +50,15 @@ class State(Parameters):
     @method.setter
     def method(self, name: str) -> None:
         self.set("method", method_named(name).name)
+
+    @property
+    def samePatient(self) -> bool:
+        """Whether the inputs are one person's although their DICOM tags differ. A new MR takes it back."""
+        return self.get("samePatient", False)
+
+    @samePatient.setter
+    def samePatient(self, isSame: bool) -> None:
+        self.set("samePatient", isSame)
 
     @property
     def excluded(self) -> list[str]:

@@ -16,7 +16,7 @@ from sapct.errors import InputError, explained
 from sapct.version import __version__
 
 COMMANDS = (
-    *("demo", "library", "run", "evaluate", "compare", "tune"),
+    *("demo", "library", "run", "align", "evaluate", "compare", "tune"),
     *("mumap", "suv", "export", "pet-bias", "settings", "findings", "stages", "serve"),
 )
 BAD_INPUT, INTERRUPTED = 2, 130

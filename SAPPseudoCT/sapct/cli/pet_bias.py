@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from sapct.cli.options import add_progress, add_settings
+from sapct.cli.options import add_progress, add_same_patient, add_settings
 from sapct.errors import InputError
 
 
@@ -18,12 +18,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     simulate.add_argument("--activity", type=Path, required=True, metavar="PET", help="a corrected PET, in any unit")
     _add_named(simulate, "--mumap", "a method's μ-map, in cm⁻¹")
     _add_named(simulate, "--pseudo-ct", "a method's pseudo-CT, in HU")
+    simulate.add_argument("--mr", type=Path, help="their MR, to align the CT to (default: the one that a run kept)")
 
     for mode in (measure, simulate):
-        mode.add_argument("--ct", type=Path, required=True, help="the real CT, aligned to the other images")
+        mode.add_argument("--ct", type=Path, required=True, help="the real CT")
         mode.add_argument("--vois", type=Path, metavar="IMAGE", help="a label map, or Slicer's .seg.nrrd")
         mode.add_argument("--mask", type=Path, metavar="IMAGE", help="where to score (default: the body in the CT)")
         mode.add_argument("--lungs", type=Path, metavar="IMAGE", help="a lung mask (default: the lungs in the CT)")
+        mode.add_argument("--as-it-lies", action="store_true", help="use the CT without checking its alignment")
+        add_same_patient(mode)
         add_settings(mode)
 
     pool = modes.add_parser("pool", help="the tables over several patients")
@@ -43,11 +46,11 @@ def main(args: argparse.Namespace) -> None:
         record = pool_pet_bias(args.results, args.out, overwrite=args.overwrite)
     else:
         options = {name: getattr(args, name) for name in ("vois", "mask", "lungs", "settings", "overwrite")}
-        options["progress"] = args.console.progress
+        options |= {"align": not args.as_it_lies, "same_patient": args.same_patient, "progress": args.console.progress}
         if args.mode == "measure":
             record = measure_pet_bias(args.ct, args.reference, _by_name(args.pet), args.out, **options)
         else:
-            options |= {"mumaps": _by_name(args.mumap), "pseudo_cts": _by_name(args.pseudo_ct)}
+            options |= {"mumaps": _by_name(args.mumap), "pseudo_cts": _by_name(args.pseudo_ct), "mr": args.mr}
             record = simulate_pet_bias(args.ct, args.activity, args.out, **options)
     if record["note"]:
         args.console.finding("simulated", record["note"])

@@ -13,7 +13,7 @@ def hu_errors(reference: Array, candidate: Array) -> Measures:
     return {"me_hu": _mean(error), "mae_hu": _mean(np.abs(error))}
 
 
-def tissue_errors(reference: Array, candidate: Array, kvp: int = 120) -> Measures:
+def tissue_errors(reference: Array, candidate: Array, kvp: float = 120) -> Measures:
     """`hu_errors`, both images' means in HU and in μ, the mean μ's relative error, and the μ-MAE."""
     true_mu, mu = hu_to_mu(reference, kvp), hu_to_mu(candidate, kvp)
     error = mu - true_mu

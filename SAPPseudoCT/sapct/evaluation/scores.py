@@ -10,11 +10,16 @@ from sapct.evaluation.distances import distance_error_map, distances
 from sapct.evaluation.intensity import tissue_errors
 from sapct.evaluation.measures import Measures, ratio
 from sapct.evaluation.overlap import overlap
+from sapct.evaluation.reference import needed_move, on_scale
 from sapct.evaluation.similarity import SSIM_RADIUS, psnr, ssim
 from sapct.evaluation.tissues import bone_classes, ct_lungs, other_classes
+from sapct.files.identity import check_person
 from sapct.files.limits import TO_EVALUATE, check_memory
+from sapct.findings import Finding
+from sapct.header import STANDARD_KVP
 from sapct.image import AIR_HU, Array, Grid, Image
 from sapct.preprocess.couch import ct_body
+from sapct.settings import Settings
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +49,8 @@ class Evaluation:
     scores: dict[str, Measures]
     _pair: _Pair = field(repr=False)
     _bones: tuple[Array, Array] = field(repr=False)
+    findings: tuple[Finding, ...] = ()
+    """What was done to the reference before it was used."""
 
     @cached_property
     def distance_error(self) -> Image | None:
@@ -68,12 +75,16 @@ def evaluate(
     lungs: Image | None = None,
     bone_hu: float = 140,
     cortical_hu: float = 300,
-    kvp: int = 120,
+    kvp: float | None = None,
+    mr: Image | None = None,
+    align: bool = True,
+    same_patient: bool = False,
+    settings: Settings | None = None,
 ) -> Evaluation:
     """Score a pseudo-CT or a bone mask against the patient's CT, inside `mask` and where both have data.
 
-    The images must already be aligned. They are scored on the mask's grid, or else on the candidate's. Finding the
-    body and lungs takes longer than the scoring, so for many candidates pass in `ct_body` and `ct_lungs`.
+    A reference that does not lie on the candidate is aligned first. The two are scored on the mask's grid, or else on
+    the candidate's. For many candidates of an aligned CT, save time with `align=False`, `ct_body` and `ct_lungs`.
 
     Args:
         reference: The real CT, in HU.
@@ -82,13 +93,18 @@ def evaluate(
         lungs: The lung mask; by default the lungs in the reference.
         bone_hu: The lowest CT number of bone, in HU.
         cortical_hu: Bone above this CT number, in HU, is cortical; the rest is spongy.
-        kvp: The CT's tube voltage in kV, for the conversion to μ.
+        kvp: The tube voltage, in kV, of an image whose own is unknown. By default the reference is taken to have the
+            candidate's, and the candidate 120.
+        mr: The MR that the candidate was made from, to align to. A run's results have it with them.
+        align: Whether to check that the images lie on each other, and align them if not.
+        same_patient: The images are of one person, even if their DICOM tags differ.
+        settings: The settings of the alignment.
 
     Returns:
-        `scores[tissue][measure]`, as defined in docs/evaluation.md, and the difference and distance-error maps.
+        `scores[tissue][measure]`, as defined in docs/evaluation.md; the difference and distance-error maps; `findings`.
 
     Raises:
-        InputError: There is no attenuation curve for `kvp`.
+        InputError: The images are of different patients or cannot be aligned, or `kvp` has no attenuation curve.
 
     Example:
         >>> ct = sapct.read_ct("patient/ct.nii.gz")
@@ -96,13 +112,25 @@ def evaluate(
         >>> round(scores["body"]["mae_hu"])
         10
     """
-    grid = (mask or candidate).grid
     check_memory(TO_EVALUATE * (mask or candidate).array.size, "the evaluation")
+    if not same_patient:
+        check_person({"the reference": reference.header, "the candidate": candidate.header, "the MR": mr and mr.header})
+    reference_kvp, kvp = reference.kvp or kvp, candidate.kvp or kvp or STANDARD_KVP
+    if candidate.array.dtype == bool:  # it has no scale of its own
+        kvp = reference_kvp or kvp
+    reference, findings = on_scale(reference, reference_kvp, kvp)
+    move = needed_move(reference, candidate, mr, settings or Settings()) if align else None
+    if move:
+        mask, lungs = (one and move.mask(one, reference, candidate) for one in (mask, lungs))
+    grid, covered = (mask or candidate).grid, None
+    if move:
+        reference, covered = move.ct(reference, grid), move.coverage(reference.grid, grid).array
+        findings.append(move.finding(reference))
     if mask is None or lungs is None:
         body = ct_body(reference)
         mask, lungs = mask or body, lungs or ct_lungs(reference, body)
     wanted = mask.resampled(grid).array > 0
-    pair = _paired(reference, candidate, wanted, grid)
+    pair = _paired(reference, candidate, wanted if covered is None else wanted & covered, grid)
 
     true_bones = _bones(pair.reference, pair.region, bone_hu, cortical_hu)
     bones = _bones(pair.candidate, pair.region, bone_hu, cortical_hu)
@@ -118,7 +146,7 @@ def evaluate(
         "ssim": ssim(pair.reference, pair.candidate, pair.region) if pair.has_hu else None,
         "scored_percent": ratio(100 * int(np.count_nonzero(pair.region)), int(np.count_nonzero(wanted))),
     }
-    return Evaluation(scores, pair, (true_bones["bone"], bones["bone"]))
+    return Evaluation(scores, pair, (true_bones["bone"], bones["bone"]), tuple(findings))
 
 
 def _paired(reference: Image, candidate: Image, wanted: Array, grid: Grid) -> _Pair:
@@ -144,6 +172,6 @@ def _shape_measures(reference: Array, candidate: Array | None, grid: Grid) -> Me
     return overlap(reference, candidate) | distances(reference, candidate, grid.voxel_mm)
 
 
-def _value_measures(pair: _Pair, tissue: Array, kvp: int) -> Measures:
+def _value_measures(pair: _Pair, tissue: Array, kvp: float) -> Measures:
     true, found = (pair.reference[tissue], pair.candidate[tissue]) if pair.has_hu else (np.empty(0), np.empty(0))
     return {"volume_ml": int(np.count_nonzero(tissue)) * pair.grid.voxel_ml} | tissue_errors(true, found, kvp)

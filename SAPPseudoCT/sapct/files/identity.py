@@ -17,7 +17,7 @@ _OF_THE_PERSON = {"patient_id": "Patient IDs", "patient_name": "names", "birth_d
 _STUDY, _FRAME = "study_uid", "frame_of_reference_uid"
 # So few digits that many names, IDs and birth dates share each mark, and none can be worked out from it.
 _DIGITS = {"patient_id": 4, "patient_name": 4, "birth_date": 2, _STUDY: 8, _FRAME: 8}
-_OVERRIDE = "If they are one person's and {}, say so with --same-patient"
+_OVERRIDE = "If they are one person's and {}, say so with --same-patient (in Slicer: One person)"
 
 
 def check_person(headers: Named) -> None:

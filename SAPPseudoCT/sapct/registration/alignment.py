@@ -19,7 +19,7 @@ from sapct.registration.fast import Deformation, RefinementLevel, SearchLevel, u
 from sapct.registration.fast.levels import cells, coarser
 from sapct.registration.fast.refine import contrast, normal_equations
 from sapct.registration.fast.start import best_translation
-from sapct.registration.identity import check_one_person
+from sapct.registration.identity import check_one_person, check_squeeze
 from sapct.registration.similarity import LocalCorrelation
 from sapct.registration.warp import Warp
 from sapct.settings.sections import Alignment
@@ -30,7 +30,9 @@ _SIGNAL = np.array([0, 0.1, 0.8, 1.7, 2.2, 2.1, 1.6, 1.15, 1, 1, 1, 0.8, 0.4, 0.
 _SCORE_SIGMA_MM = 9.0
 _LEAST_OVERLAP = 0.25
 _BONE_HU = 200
+_AIR_TO_FAT_HU = -1000, -150
 _FLESH_WEIGHT = 0.02
+_POSE_MM = 8.0
 _SEARCHES = SearchLevel(5, 20, 25, 10), SearchLevel(3, 12, 6, 10)
 _REFINEMENTS = RefinementLevel(4, 8, 4, 6), RefinementLevel(2, 6, 4, 6)
 
@@ -42,6 +44,8 @@ class AlignedCt:
     ct: Image
     covered: Image
     score: float
+    warp: Warp
+    """From the MR's grid to the CT as it was given."""
 
 
 def prepare_ct(ct: Image, finest_mm: float) -> Image:
@@ -79,16 +83,8 @@ def align_ct(mr: Image, body: Image, ct: Image, settings: Alignment, finest_mm: 
     """
     fixed, ct = unit_scale(mr), prepare_ct(ct, finest_mm)
     ct = onto(ct, working_grid(ct.grid, min(mr.grid.spacing)), AIR_HU)
-    drawn = ct.like(np.interp(ct.array, _HU, _SIGNAL).astype(np.float32))
-    # Soft tissue lies differently on each scanner's couch, so the rigid step goes by the bones.
-    near_bone = regrid(ct.like(ct.array > _BONE_HU), ct.grid.with_spacing(6), 6.0)
-    trust = near_bone.like(np.minimum(_FLESH_WEIGHT + 10 * near_bone.array, 1))
-
-    coarse, level = ((coarser(fixed, mm), coarser(drawn, mm)) for mm in (8, 4))
-    # The headers' own positions are often right already, and a long limb leaves the global search little to go by.
-    shifts = np.zeros(3), best_translation(fixed, drawn)
-    motions = [_rigid(*level, trust, _rigid(*coarse, trust, _translation(shift), 12), 6) for shift in shifts]
-    warp = max((_warp(motion, mr.grid) for motion in motions), key=lambda start: _agreement(*level, start, trust).sum())
+    drawn = _drawn(ct)
+    warp = _by_the_bones(fixed, drawn, ct)
     if settings.deformable:
         warp = Deformation(fixed, _SEARCHES, _REFINEMENTS)(drawn, warp)
 
@@ -108,7 +104,46 @@ def align_ct(mr: Image, body: Image, ct: Image, settings: Alignment, finest_mm: 
         check_one_person(fixed, warp.apply(drawn, mr.grid).array, values, scored, warp)
     # One voxel of the continued edge stays, so that a later interpolation does not mix air into the last one.
     near = dilate(covered, mr.grid.voxel_mm.max(), mr.grid.voxel_mm)
-    return AlignedCt(mr.like(np.where(near, values, np.float32(AIR_HU))), mr.like(covered), score)
+    return AlignedCt(mr.like(np.where(near, values, np.float32(AIR_HU))), mr.like(covered), score, warp)
+
+
+def fit_to_pseudo_ct(pseudo_ct: Image, ct: Image, rigid: Warp, settings: Alignment) -> Warp:
+    """The warp from a pseudo-CT to the patient's CT, both as `prepare_ct` gives them, for when there is no MR.
+
+    It is smoothed, so that it follows the patient's pose and not the pseudo-CT's errors. `rigid` is the first guess
+    for one that has no bone. Raises `RegistrationError` if the two seem to be of different people.
+    """
+    if (pseudo_ct.array > _BONE_HU).any():
+        fixed, drawn = _drawn(pseudo_ct), _drawn(ct)
+        rigid = _by_the_bones(fixed, drawn, ct)
+    else:
+        fixed, drawn = (
+            one.like(np.interp(one.array, _AIR_TO_FAT_HU, (0, 1)).astype(np.float32)) for one in (pseudo_ct, ct)
+        )
+    warp = Deformation(fixed, _SEARCHES, _REFINEMENTS)(drawn, rigid)
+    if settings.lowest_score:
+        check_squeeze(warp, warp.apply(ct, fixed.grid, AIR_HU))
+    return warp.on(warp.grid, _POSE_MM)
+
+
+def rigid_warp(motion: Array, grid: Grid) -> Warp:
+    """The displacement field of a 4 × 4 transform of LPS positions."""
+    return _warp(motion[np.ix_((2, 1, 0, 3), (2, 1, 0, 3))], grid)
+
+
+def _drawn(ct: Image) -> Image:
+    return ct.like(np.interp(ct.array, _HU, _SIGNAL).astype(np.float32))
+
+
+def _by_the_bones(fixed: Image, drawn: Image, ct: Image) -> Warp:
+    """The rigid step. Soft tissue lies differently on each scanner's couch, so it counts for little."""
+    near_bone = regrid(ct.like(ct.array > _BONE_HU), ct.grid.with_spacing(6), 6.0)
+    trust = near_bone.like(np.minimum(_FLESH_WEIGHT + 10 * near_bone.array, 1))
+    coarse, level = ((coarser(fixed, mm), coarser(drawn, mm)) for mm in (8, 4))
+    # The headers' own positions are often right already, and a long limb leaves the global search little to go by.
+    shifts = np.zeros(3), best_translation(fixed, drawn)
+    motions = [_rigid(*level, trust, _rigid(*coarse, trust, _translation(shift), 12), 6) for shift in shifts]
+    return max((_warp(one, fixed.grid) for one in motions), key=lambda start: _agreement(*level, start, trust).sum())
 
 
 def _agreement(fixed: Image, drawn: Image, warp: Warp, trust: Image | None = None) -> Array:

@@ -47,6 +47,13 @@ def check_one_person(mr: Image, drawn: Array, hu: Array, shared: Array, warp: Wa
         )
 
 
+def check_squeeze(warp: Warp, warped_ct: Image) -> None:
+    """The part of `check_one_person` that is left without an MR: a pseudo-CT has no fine detail of its patient."""
+    inside = erode(warped_ct.array > _TISSUE_HU, _UNDER_SKIN_MM, warped_ct.grid.voxel_mm)
+    if (squeeze := _squeeze(warp, warped_ct.like(inside))) > _MOST_SQUEEZE:
+        raise RegistrationError(f"they seem to be of different people: the fit changes volumes by {squeeze:.0%}")
+
+
 def likeness(mr: Image, drawn: Array, hu: Array, shared: Array, warp: Warp) -> Likeness:
     """`mr` has muscle at 1. `hu` is the CT after `warp`, `drawn` the same in the MR's contrast, `shared` the body."""
     voxel = mr.grid.voxel_mm

@@ -55,6 +55,7 @@ class Reference:
             bone_hu=bone.threshold_hu,
             cortical_hu=bone.cortical_hu,
             kvp=self.settings.attenuation.kvp,
+            align=False,
         )
         scores = evaluation.scores
         for tissue in ("bone", "lung"):

@@ -1,6 +1,7 @@
 """What an interactive program asks of the engine. Arguments are plain JSON values; images travel as files."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -8,6 +9,7 @@ from typing import Any
 from sapct.errors import InputError, RegistrationError
 from sapct.evaluation.scores import evaluate
 from sapct.files.cases.case import CaseFiles
+from sapct.files.identity import check_person
 from sapct.files.images import read_ct, read_mask, write_image
 from sapct.image import Image
 from sapct.library.manifest import MANIFEST
@@ -67,6 +69,7 @@ class Session:
     def score(self, inputs: Mapping[str, str], settings: Mapping[str, Any], ct: str, pseudo_ct: str) -> None:
         """Align the patient's real CT to their MR, and measure the pseudo-CT against it."""
         target, reference = self._target(inputs, settings), read_ct(Path(ct))
+        check_person({**target.patient.headers, ct: reference.header})
         mr, body, chosen = target.scan.mr, target.body, target.settings
         with target.stages.timed("align"):
             try:
@@ -75,12 +78,13 @@ class Session:
                 raise InputError(f"{ct} cannot be aligned to the MR: {error}") from error
         with target.stages.timed("score"):
             evaluation = evaluate(
-                aligned.ct,
+                replace(aligned.ct, header=reference.header),
                 read_ct(Path(pseudo_ct)),
                 body.like(body.array & aligned.covered.array),
                 bone_hu=chosen.bone.threshold_hu,
                 cortical_hu=chosen.bone.cortical_hu,
-                kvp=chosen.attenuation.kvp,
+                kvp=chosen.attenuation.stated_kvp,
+                align=False,
             )
         images = {"aligned_ct": aligned.ct, "difference": evaluation.difference}
         self.announce("score", images=self._written(images), scores=evaluation.scores)

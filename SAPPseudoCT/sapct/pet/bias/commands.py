@@ -1,17 +1,20 @@
 """The bias of one patient's PET, from reconstructions that the user made or from simulated ones."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from sapct.attenuation import hu_to_mu
 from sapct.errors import InputError
-from sapct.files.images import read_activity, read_ct, read_suv
+from sapct.files.identity import check_examination, check_person
+from sapct.files.images import read_activity, read_ct, read_mr, read_suv
 from sapct.files.mumap import is_dicom_path, read_mumap
 from sapct.image import Array, Image
 from sapct.numerics.masks import dilate
 from sapct.pet.bias.case import Case, check_names
 from sapct.pet.bias.folder import bias_folder
+from sapct.pet.bias.placement import MEASURED_MISFIT, SIMULATED_MISFIT, onto_candidates, onto_pet
 from sapct.pet.simulation import SimulatedPet
 from sapct.progress import Progress, silent
 from sapct.settings import Settings
@@ -32,6 +35,8 @@ def measure_pet_bias(
     vois: Path | str | None = None,
     mask: Path | str | None = None,
     lungs: Path | str | None = None,
+    align: bool = True,
+    same_patient: bool = False,
     settings: Settings | None = None,
     overwrite: bool = False,
     progress: Progress = silent,
@@ -41,13 +46,15 @@ def measure_pet_bias(
     The relative error is 100·(PET − reference)/reference (SAP paper, Eqs. 7 and 8), by voxel and of a region's mean.
 
     Args:
-        ct: The patient's CT in HU, aligned to the PETs. It defines the tissue classes.
+        ct: The patient's CT in HU. It defines the tissue classes.
         reference: The PET that was corrected with the CT.
         pets: The PET that was corrected with each method's μ-map, by method name, in the reference's unit.
         out: The folder for `bias.json`, `bias.csv`, `report.html` and the bias maps.
         vois: Volumes of interest, as a label map or Slicer's `.seg.nrrd`.
         mask: The region to score; by default the body in the CT.
         lungs: The lung mask; by default the lungs in the CT.
+        align: Whether to check that the CT lies on the other images, and align it if not.
+        same_patient: The images are of one person, even if their DICOM tags differ.
         settings: The settings, of which the bone threshold is used.
         overwrite: Whether to replace other results in `out`.
         progress: Called with a stage's name, the steps done and their total.
@@ -56,8 +63,8 @@ def measure_pet_bias(
         The content of `bias.json`. Its `rows` hold the errors in %, for each method and region.
 
     Raises:
-        InputError: An image is unreadable, lies elsewhere or is in another unit; a method's name is not valid in a
-            file name; or `out` holds other results.
+        InputError: An image is unreadable, is another patient's, lies elsewhere or is in another unit;
+            a method's name is not valid in a file name; or `out` holds other results.
 
     Example:
         >>> pet = sapct.read_suv("patient/pet.nii.gz")
@@ -70,6 +77,12 @@ def measure_pet_bias(
     case = Case(ct, vois, mask, lungs, settings or Settings())
     truth = _read_pet(reference)
     images = {name: _read_pet(path) for name, path in pets.items()}
+    if not same_patient:
+        headers = {str(reference): truth.header} | {str(pets[name]): image.header for name, image in images.items()}
+        check_person({str(ct): case.ct.header, **headers})
+        case.findings += check_examination(headers)
+    if align:
+        onto_pet(case, truth, {}, MEASURED_MISFIT)
     case.restrict_to({str(reference): truth} | {str(pets[name]): image for name, image in images.items()})
     for name, image in images.items():
         images[name] = image.resampled(truth.grid)
@@ -88,9 +101,12 @@ def simulate_pet_bias(
     *,
     mumaps: Files | None = None,
     pseudo_cts: Files | None = None,
+    mr: Path | str | None = None,
     vois: Path | str | None = None,
     mask: Path | str | None = None,
     lungs: Path | str | None = None,
+    align: bool = True,
+    same_patient: bool = False,
     settings: Settings | None = None,
     overwrite: bool = False,
     progress: Progress = silent,
@@ -100,14 +116,17 @@ def simulate_pet_bias(
     The simulation is two-dimensional, without scatter, randoms, noise or time of flight.
 
     Args:
-        ct: The patient's CT in HU, aligned to the other images.
+        ct: The patient's CT in HU.
         activity: An attenuation-corrected PET in any unit, taken as the true activity.
         out: The folder for `bias.json`, `bias.csv`, `report.html`, the simulated PETs and the bias maps.
         mumaps: Candidates in cm⁻¹, by method name.
         pseudo_cts: Candidates in HU, by method name.
+        mr: The MR that the candidates were made from, to align the CT to. A run's results have it with them.
         vois: Volumes of interest, as a label map or Slicer's `.seg.nrrd`.
         mask: The region to score, and in which a candidate replaces the CT; by default the body is scored.
         lungs: The lung mask; by default the lungs in the CT.
+        align: Whether to check that the CT lies on the other images, and align it if not.
+        same_patient: The images are of one person, even if their DICOM tags differ.
         settings: The settings, of which `simulation`, `attenuation` and the bone threshold are used.
         overwrite: Whether to replace other results in `out`.
         progress: Called with a stage's name, the steps done and their total.
@@ -116,8 +135,8 @@ def simulate_pet_bias(
         The content of `bias.json`. Its `rows` hold the errors in %, for each method and region.
 
     Raises:
-        InputError: There is no candidate; an image is unreadable, lies elsewhere or is in the wrong unit; or `out`
-            holds other results.
+        InputError: There is no candidate; an image is unreadable, is another patient's, lies elsewhere or is in
+            the wrong unit; or `out` holds other results.
 
     Example:
         Without bone in the μ-map, uptake in bone is underestimated.
@@ -135,15 +154,23 @@ def simulate_pet_bias(
     case, source, paths = Case(ct, vois, mask, lungs, settings), read_activity(Path(activity)), {**mumaps, **pseudo_cts}
 
     def attenuation(hu: Image) -> Image:
-        return hu.like(hu_to_mu(hu.array, settings.attenuation.kvp))
+        return replace(hu, array=hu_to_mu(hu.array, hu.kvp or settings.attenuation.kvp))
 
-    candidates = {name: read_mumap(Path(path)) for name, path in mumaps.items()}
-    candidates |= {name: attenuation(read_ct(Path(path))) for name, path in pseudo_cts.items()}
+    maps = {str(path): read_mumap(Path(path)) for path in mumaps.values()}
+    maps |= {str(path): attenuation(read_ct(Path(path))) for path in pseudo_cts.values()}
+    source_mr = read_mr(Path(mr)) if mr else None
+    if not same_patient:
+        images = {str(ct): case.ct, str(activity): source, str(mr): source_mr, **maps}
+        check_person({name: image.header for name, image in images.items() if image})
+    if align:
+        source, maps = onto_candidates(case, source, maps, source_mr, settings)
+        maps = onto_pet(case, source, maps, SIMULATED_MISFIT)
+    candidates = {name: maps[str(path)] for name, path in paths.items()}
     replaced = case.scored.array if mask else ~_hardware(case.ct, case.body)
-    replaced = replaced & case.restrict_to({str(paths[name]): image for name, image in candidates.items()})
+    replaced = replaced & case.restrict_to(maps)
     case.restrict_to({str(activity): source})
 
-    inputs = ct, activity, vois, mask, lungs, *paths.values()
+    inputs = ct, activity, mr, vois, mask, lungs, *paths.values()
     with bias_folder(
         Path(out), case.fingerprint(source, candidates, "simulated"), list(paths), overwrite, inputs
     ) as write:
