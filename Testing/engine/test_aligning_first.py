@@ -6,11 +6,12 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from pet_support import saved, write_dicom
+from scipy import ndimage
 
 import sapct
 from sapct.cli import main
 from sapct.errors import InputError
-from sapct.image import Image
+from sapct.image import Grid, Image
 from sapct.phantom import make_patient
 from sapct.preprocess.couch import ct_body
 
@@ -111,6 +112,26 @@ def test_another_patients_ct_is_refused_by_its_anatomy_or_its_tags(small, truth,
     with pytest.raises(InputError, match="Patient IDs differ"):
         sapct.evaluate(first, second)
     assert sapct.evaluate(first, second, same_patient=True).scores["bone"]["dice"] == 1
+
+
+def limb(person, flattening):
+    """An elliptic limb with one bone and a person's own streaks of fat."""
+    _, y, x = np.indices((30, 64, 64)) - 32.0
+    streaks = ndimage.gaussian_filter(np.random.default_rng(person).normal(size=(30, 128, 64)), 1.5)
+    y *= flattening
+    x /= flattening
+    flesh = np.where(ndimage.map_coordinates(streaks, [np.indices(x.shape)[0], y + 64, x + 32]) > 0.03, -100, 40)
+    hu = np.select([np.hypot(x - 6, y) < 4, np.hypot(x, y) < 22], [900, flesh], -1000)
+    return Image(hu.astype(np.float32), Grid((64, 64, 30), (2.0, 2.0, 3.0)))
+
+
+def test_without_the_mr_another_pose_is_undone_and_another_person_refused():
+    candidate, own = limb(1, 1.0), limb(1, 1.2)
+    as_it_lies, aligned = (sapct.evaluate(own, candidate, align=align) for align in (False, True))
+    assert aligned.scores["body"]["mae_hu"] < 0.5 * as_it_lies.scores["body"]["mae_hu"]
+    assert "may hide some of its errors" in aligned.findings[0].message
+    with pytest.raises(InputError, match="without the MR"):
+        sapct.evaluate(limb(2, 1.2), candidate)
 
 
 def test_align_writes_the_ct_on_the_mrs_grid(small, truth, tmp_path, capsys):

@@ -19,6 +19,6 @@ def main(args: argparse.Namespace) -> int:
     from sapct.pipeline.run import run
 
     make_demo(args.out, args.console.progress)
-    patient = Patient.read(**find_case(args.out / "patient").without_ct)
+    patient = Patient.read(**find_case(args.out / "patient").without_ct, same_patient=False)
     record = run(patient, args.out / "library", args.out / "result", progress=args.console.progress)
     return announce(record, args.out / "result", args.console)

@@ -69,5 +69,5 @@ def _refusing(target: str) -> Iterator[None]:
     except RegistrationError as error:
         raise InputError(
             f"the CT cannot be aligned to {target}; is it this patient's? As a pair, {error}. "
-            "If it is, set alignment.lowest_score to 0 and check the result by eye"
+            "To align it regardless, set alignment.lowest_score to 0 and check the result by eye"
         ) from error

@@ -114,7 +114,8 @@ def evaluate(
     """
     check_memory(TO_EVALUATE * (mask or candidate).array.size, "the evaluation")
     if not same_patient:
-        check_person({"the reference": reference.header, "the candidate": candidate.header, "the MR": mr and mr.header})
+        images = {"the reference": reference, "the candidate": candidate, "the MR": mr}
+        check_person({name: image.header for name, image in images.items() if image})
     reference_kvp, kvp = reference.kvp or kvp, candidate.kvp or kvp or STANDARD_KVP
     if candidate.array.dtype == bool:  # it has no scale of its own
         kvp = reference_kvp or kvp

@@ -19,7 +19,7 @@ from sapct.registration.fast import Deformation, RefinementLevel, SearchLevel, u
 from sapct.registration.fast.levels import cells, coarser
 from sapct.registration.fast.refine import contrast, normal_equations
 from sapct.registration.fast.start import best_translation
-from sapct.registration.identity import check_one_person, check_squeeze
+from sapct.registration.identity import check_one_person, likeness
 from sapct.registration.similarity import LocalCorrelation
 from sapct.registration.warp import Warp
 from sapct.settings.sections import Alignment
@@ -113,7 +113,7 @@ def fit_to_pseudo_ct(pseudo_ct: Image, ct: Image, rigid: Warp, settings: Alignme
     It is smoothed, so that it follows the patient's pose and not the pseudo-CT's errors. `rigid` is the first guess
     for one that has no bone. Raises `RegistrationError` if the two seem to be of different people.
     """
-    if (pseudo_ct.array > _BONE_HU).any():
+    if has_bone := (pseudo_ct.array > _BONE_HU).any():
         fixed, drawn = _drawn(pseudo_ct), _drawn(ct)
         rigid = _by_the_bones(fixed, drawn, ct)
     else:
@@ -121,8 +121,10 @@ def fit_to_pseudo_ct(pseudo_ct: Image, ct: Image, rigid: Warp, settings: Alignme
             one.like(np.interp(one.array, _AIR_TO_FAT_HU, (0, 1)).astype(np.float32)) for one in (pseudo_ct, ct)
         )
     warp = Deformation(fixed, _SEARCHES, _REFINEMENTS)(drawn, rigid)
-    if settings.lowest_score:
-        check_squeeze(warp, warp.apply(ct, fixed.grid, AIR_HU))
+    hu = warp.apply(ct, fixed.grid, AIR_HU).array
+    found = likeness(fixed, warp.apply(drawn, fixed.grid).array, hu, pseudo_ct.array > _AIR_TO_FAT_HU[1], warp)
+    if settings.lowest_score and not (found.is_one_person if has_bone else found.keeps_volumes):
+        raise RegistrationError("they agree too little to be taken for one person's without the MR (--mr)")
     return warp.on(warp.grid, _POSE_MM)
 
 

@@ -31,9 +31,13 @@ class Likeness:
     """The mean absolute logarithm of the warp's Jacobian determinant."""
 
     @property
+    def keeps_volumes(self) -> bool:
+        return self.squeeze <= _MOST_SQUEEZE
+
+    @property
     def is_one_person(self) -> bool:
         """Whether the pair is one person's. Any one measure can be poor in a true pair, so good detail suffices."""
-        fits = self.detail >= _LEAST_DETAIL and self.bone >= _LEAST_BONE and self.squeeze <= _MOST_SQUEEZE
+        fits = self.detail >= _LEAST_DETAIL and self.bone >= _LEAST_BONE and self.keeps_volumes
         return fits or self.detail >= _SURE_DETAIL
 
 
@@ -45,13 +49,6 @@ def check_one_person(mr: Image, drawn: Array, hu: Array, shared: Array, warp: Wa
             f"its MR and CT seem to be of different people: fine detail agrees by {found.detail:.2f}, bone by "
             f"{found.bone:.2f}, and the fit changes volumes by {found.squeeze:.0%}"
         )
-
-
-def check_squeeze(warp: Warp, warped_ct: Image) -> None:
-    """The part of `check_one_person` that is left without an MR: a pseudo-CT has no fine detail of its patient."""
-    inside = erode(warped_ct.array > _TISSUE_HU, _UNDER_SKIN_MM, warped_ct.grid.voxel_mm)
-    if (squeeze := _squeeze(warp, warped_ct.like(inside))) > _MOST_SQUEEZE:
-        raise RegistrationError(f"they seem to be of different people: the fit changes volumes by {squeeze:.0%}")
 
 
 def likeness(mr: Image, drawn: Array, hu: Array, shared: Array, warp: Warp) -> Likeness:

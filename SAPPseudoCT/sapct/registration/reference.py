@@ -100,8 +100,8 @@ def move_to_candidate(ct: Image, candidate: Image, mr: Image | None, settings: S
     rigid = rigid_warp(offset.motion, working_grid(candidate.grid, _COMPARED_MM))
     if candidate.array.dtype == bool or offset.least_skin_mm < _SKIN_MM / 2 or not settings.alignment.deformable:
         return Move(rigid, _RIGIDLY)
-    pair = (prepare_ct(one, settings.preprocess.spacing_mm) for one in (candidate, ct))
-    return Move(fit_to_pseudo_ct(*pair, rigid, settings.alignment), _TO_THE_CANDIDATE)
+    fixed, moving = (prepare_ct(one, settings.preprocess.spacing_mm) for one in (candidate, ct))
+    return Move(fit_to_pseudo_ct(fixed, moving, rigid, settings.alignment), _TO_THE_CANDIDATE)
 
 
 def misplacement(ct: Image, candidate: Image, bone_hu: float) -> Offset | None:

@@ -146,7 +146,7 @@ class Session:
 @lru_cache(maxsize=1)
 def _patient(files: tuple[tuple[str, str, int], ...]) -> Patient:
     """Read a patient, cached between requests so that placing a lung seed does not read the images again."""
-    return Patient.read(**{role: path for role, path, _ in files})
+    return Patient.read(same_patient=False, **{role: path for role, path, _ in files})
 
 
 def _found(step: str, target: Target) -> tuple[dict[str, Image], dict[str, Any]]:

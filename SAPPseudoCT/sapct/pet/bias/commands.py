@@ -160,8 +160,8 @@ def simulate_pet_bias(
     maps |= {str(path): attenuation(read_ct(Path(path))) for path in pseudo_cts.values()}
     source_mr = read_mr(Path(mr)) if mr else None
     if not same_patient:
-        images = {str(ct): case.ct, str(activity): source, str(mr): source_mr, **maps}
-        check_person({name: image.header for name, image in images.items() if image})
+        given = {str(ct): case.ct, str(activity): source, str(mr): source_mr, **maps}
+        check_person({name: image.header for name, image in given.items() if image})
     if align:
         source, maps = onto_candidates(case, source, maps, source_mr, settings)
         maps = onto_pet(case, source, maps, SIMULATED_MISFIT)
