@@ -22,28 +22,64 @@ class Kind:
     severity: Literal["note", "check", "fail"] = "note"
 
 
+_REJECTED = "The images are rejected."
 _GROUPS = {
     "The patient's images": (
         Kind("other-study", "Images in one frame of reference are of different DICOM studies.", severity="check"),
         Kind("stations-stitched", "A joint between two stations.", "Their gains are matched."),
-        Kind("water-fat-swap", "Water and fat are swapped in whole axial slices.", "They are exchanged."),
-        Kind("truncation", "The field of view cuts the arms or the trunk.", "That tissue is missing from the μ-map."),
-        Kind("body-completed", "`--nac-pet` shows body that the MR does not.", "It is added to the body."),
+        Kind("water-fat-swap", "Water and fat are swapped in whole slices, or in a region.", "They are exchanged."),
+        Kind(
+            "not-in-phase", "The MR has the contrast of another channel, a PET or a μ-map.", _REJECTED, "body", "fail"
+        ),
+        Kind("body-implausible", "Noise or a ghost was taken for body.", _REJECTED, "body", "fail"),
+        Kind("body-mask-wrong", "The given mask misses tissue or lungs, or is shifted.", _REJECTED, "body", "fail"),
+        Kind("body-doubtful", "A few percent of the body mask disagree with the MR.", "It is used.", "body", "check"),
+        Kind("lungs-implausible", "The lungs are too large, or lie under the skin.", _REJECTED, "lungs", "fail"),
+        Kind(
+            "lung-mask-wrong", "The given mask or seeds miss lung, or take tissue for it.", _REJECTED, "lungs", "fail"
+        ),
+        Kind(
+            "lung-mask-doubtful", "The same, for less than a quarter of the lungs.", "They are used.", "lungs", "check"
+        ),
+        Kind("pet-not-suv", "The PET is not in SUV, so lesions cannot be told from lung.", _REJECTED, "lungs", "fail"),
+        Kind("pet-unit", "The PET is not in SUV, but no lung is in view.", "Only its outline is used."),
+        Kind("skin-void", "A void of under 20 ml in the skin, or a pit like the navel.", "It stays in the body."),
+        Kind(
+            "regional-scan", "The scan is under 28 cm wide, and ends within the body.", "The μ-map covers that region."
+        ),
+        Kind(
+            "truncation",
+            "The field of view cuts the arms or the trunk, and no PET shows the rest.",
+            "That tissue is missing from the μ-map.",
+            "body",
+            "check",
+        ),
+        Kind("body-completed", "The PET shows body that the MR does not.", "It is added to the body."),
         Kind(
             "metal-void",
             "A signal void breaks through the skin or the chest wall.",
             "It stays in the body. Metal's own attenuation is not modelled.",
+            "body",
+            "check",
         ),
         Kind(
             "effusion",
             "At least 100 ml in or against a lung are dark, but brighter than aerated lung.",
             "They are left out of the lungs.",
+            "lungs",
+            "check",
         ),
         Kind("one-lung", "Over 85 % of the lung mask is on one side.", part="lungs", severity="check"),
         Kind("doubtful-seed", "A lung seed's region is under 150 ml.", "It is taken as lung.", "lungs", "check"),
         Kind("no-skin", "The body fills the whole image.", part="body", severity="check"),
     ),
     "The pseudo-CT": (
+        Kind("bone-implausible", "No body has so much bone, or so little.", _REJECTED, "bone", "fail"),
+        Kind("lung-density", "The lungs' mean μ is that of air or of tissue.", _REJECTED, "lungs", "fail"),
+        Kind("wrong-library", "The atlases show another anatomy or contrast.", _REJECTED, "bone", "fail"),
+        Kind(
+            "poor-fit", "The atlases fit the MR loosely, or cover only part of it.", "They are used.", "bone", "check"
+        ),
         Kind("uncovered", "No atlas reaches this part of the body.", "It gets tissue-class values, without bone."),
         Kind("unlike-atlases", "No atlas resembles this region, as with a tumour or an implant."),
         Kind("unlike-library", "The whole MR fits the atlases worse than the library's own patients do."),
@@ -61,7 +97,13 @@ _GROUPS = {
             "The field of view cuts the lungs of some atlases.",
             "`sap` estimates lung density from the others.",
         ),
-        Kind("lungs-unmatched", "No atlas has lung where the lung mask is.", "The lungs get a fixed value."),
+        Kind(
+            "lungs-unmatched",
+            "No atlas has lung where the lung mask is.",
+            "The lungs get a fixed value.",
+            "lungs",
+            "check",
+        ),
         Kind("atlas-dropped", "An atlas could not be registered.", "The others are used."),
         Kind("target-in-library", "The patient is one of the atlases, which flatters the result."),
         Kind("not-learned", "One atlas is too few to train `sap-plus` on.", "The result is that atlas's warped CT."),

@@ -24,6 +24,7 @@ from sapct.pipeline.target import Target
 from sapct.preprocess.couch import ct_body
 from sapct.preprocess.lungs import is_cut, volume_ml
 from sapct.progress import Progress, silent
+from sapct.quality.verdict import failures
 from sapct.registration.alignment import align_ct
 from sapct.settings import Settings
 from sapct.storage.destinations import check_outside_library
@@ -206,7 +207,10 @@ def _marks(patient: Patient, ct: Image) -> tuple[str, str]:
 def _make_atlas(case: CaseFiles, kvp: float | None, settings: Settings) -> tuple[Entry, dict[str, Image]]:
     patient, ct = _read(case, same_patient=True)
     folder, mr_sha256 = _marks(patient, ct)
-    scan = Target(patient, settings, StageRunner()).scan
+    target = Target(patient, settings, StageRunner(), completed=False)
+    scan = target.scan
+    if failed := failures(target.findings):
+        raise InputError(f"{patient.name('mr')}: {failed[0].message}")
     aligned = align_ct(scan.mr, scan.body, ct, settings.alignment, settings.preprocess.spacing_mm)
     voxel = scan.mr.grid.voxel_mm
     covered = scan.body.array & aligned.covered.array & dilate(ct_body(aligned.ct).array, voxel.min(), voxel)

@@ -52,7 +52,7 @@ _CHANNELS = holding(Content.DIXON, Content.MR)[1:]
 GRAPH = {
     stage.name: stage
     for stage in (
-        Stage("preprocess", "Preprocess", (), ("preprocess",), ("mr", "nac_pet")),
+        Stage("preprocess", "Preprocess", (), ("preprocess",), ("mr", "nac_pet", "pet")),
         Stage("body", "Body", ("preprocess",), ("body",), ("body_mask",)),
         Stage("lungs", "Lungs", ("body",), ("lungs",), ("lung_mask", "lung_seeds")),
         # The MR with its voids and effusions filled in, which is what atlases are registered to.

@@ -28,6 +28,7 @@ from sapct.pipeline.target import Target
 from sapct.preprocess.lungs import volume_ml
 from sapct.preprocess.scan import Scan
 from sapct.progress import Progress, silent
+from sapct.quality.estimate import estimate_findings
 from sapct.quality.verdict import REJECTED, verdict_of
 from sapct.registration import require_engine
 from sapct.settings import Settings
@@ -114,6 +115,7 @@ def run(
         prediction = Prediction(scan, atlases, entries, atlases.on_scale(settings), steps)
         asm = scan.mr.like(prediction.asm(chosen))
         estimate = prediction.estimate(chosen)
+        findings += estimate_findings(estimate, prediction.inputs(chosen), chosen)
         if not chosen.bone_only:
             estimate = replace(estimate, values=rescaled(estimate.values, atlases.kvp, settings.attenuation.kvp))
         findings += estimate.findings

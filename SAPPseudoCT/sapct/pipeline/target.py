@@ -17,11 +17,16 @@ from sapct.numerics.resampling import onto
 from sapct.pipeline.graph import Dependencies
 from sapct.pipeline.patient import Patient
 from sapct.pipeline.runner import StageRunner
-from sapct.preprocess import checks
+from sapct.quality import channels
+from sapct.quality.body import given_body_findings, outline_findings
+from sapct.quality.contrast import contrast_findings
+from sapct.quality.lungs import doubtful_seeds, given_lung_findings, lung_findings
+from sapct.quality.slices import Slices
+from sapct.quality.verdict import failures
 from sapct.preprocess.artefacts.effusion import fluid_in
 from sapct.preprocess.artefacts.swaps import unswapped
-from sapct.preprocess.artefacts.truncation import cut_findings, missing_body, pet_outline, widened
-from sapct.preprocess.artefacts.voids import body_with_voids
+from sapct.preprocess.artefacts.truncation import cut_findings, missing_body, outline_beyond, pet_outline, widened
+from sapct.preprocess.artefacts.voids import body_with_voids, void_findings
 from sapct.preprocess.correction import SOFT_TISSUE, preprocess
 from sapct.preprocess.dixon import opposed_ratio, water_and_fat
 from sapct.preprocess.grid import working_grid
@@ -31,15 +36,18 @@ from sapct.settings import Settings
 
 _REPORTED_ML = 5.0
 _MOST_LUNG = 0.8
-_VOID = "A signal void of {:.0f} ml, as from metal, breaks through the skin. It was kept inside the body."
-_COMPLETED = "{:.0f} ml of the body that the MR does not show were added from the uncorrected PET's outline."
+_COMPLETED = "{:.0f} ml of the body that the MR does not show were added from the PET's outline."
 _FLUID = "{:.0f} ml in the chest are too bright for aerated lung, as an effusion is, and were left out of the lungs."
 
 
 class Target:
-    """The patient's own stages. Each runs, or is read from the cache, when its result is first needed."""
+    """The patient's own stages. Each runs, or is read from the cache, when its result is first needed.
 
-    def __init__(self, patient: Patient, settings: Settings, stages: StageRunner) -> None:
+    An atlas is not `completed` from its PET: it must have no vote where its MR shows nothing.
+    """
+
+    def __init__(self, patient: Patient, settings: Settings, stages: StageRunner, *, completed: bool = True) -> None:
+        self._outlined_by = "nac_pet" if patient.nac_pet else "pet" if patient.pet and completed else None
         self.patient, self.settings, self.stages = patient, settings, stages
         working = math.prod(working_grid(patient.mr.grid, settings.preprocess.spacing_mm).size)
         check_memory(TO_RUN * patient.mr.array.size + TO_RUN_WORKING * working, patient.name("mr"))
@@ -47,7 +55,7 @@ class Target:
 
     @cached_property
     def result_grid(self) -> Grid:
-        """The MR's own grid, widened if the uncorrected PET shows body beyond it."""
+        """The MR's own grid, widened if a PET shows body beyond it."""
         return self._widened(self.patient.mr.grid)
 
     @cached_property
@@ -73,6 +81,9 @@ class Target:
         Signal voids and effusions are given soft-tissue signal, so no method sees air.
         """
         water, fat, _ = self._dixon
+        if self.patient.pet and not failures(self._mask_findings):
+            with self._blaming("pet"):
+                channels.check_pet(self.patient.pet, self.body, self.lungs, self.patient.mr)
         patient, mr = self.patient, self._filled(self._mended, self._lungs[1])
         ratio = opposed_ratio(patient.mr, patient.out_phase, mr.grid) if patient.out_phase and not water else None
         sequences = {
@@ -83,44 +94,69 @@ class Target:
     @cached_property
     def findings(self) -> tuple[Finding, ...]:
         """What was found in the patient's images, and what was done about it."""
-        (body, voids, completed), (lungs, fluid) = self._body, self._lungs
+        (body, voids, completed, _), (lungs, fluid), pet = self._body, self._lungs, self.patient.pet
         return (
             *self.patient.findings,
             *self._dixon[2],
-            *checks.no_skin(body),
+            *self._mask_findings,
+            *(channels.suv_findings(pet, body, lungs) if pet else ()),
             *cut_findings(self.patient.mr, body, self._outline),
             *regions("body-completed", _COMPLETED, completed, _REPORTED_ML),
-            *regions("metal-void", _VOID, voids, _REPORTED_ML),
+            *void_findings(voids),
             *regions("effusion", _FLUID, fluid, _REPORTED_ML),
-            *checks.one_lung(lungs, body),
-            *checks.doubtful_seeds(lungs, () if self.patient.lung_mask else self.patient.lung_seeds),
+            *doubtful_seeds(lungs, () if self.patient.lung_mask else self.patient.lung_seeds),
         )
 
     @cached_property
-    def _outline(self) -> Image | None:
-        with self._blaming("nac_pet"):
-            return self.patient.nac_pet and pet_outline(self.patient.nac_pet)
+    def _mask_findings(self) -> list[Finding]:
+        """Whether the masks can be trusted. A wrong body mask or contrast spoils what follows, so only it is named."""
+        patient, mr, (body, voids, completed, found), lungs = self.patient, self.mr, self._body, self.lungs
+        slices = Slices(mr, body, lungs, voids.array | completed.array | (body.array & ~found.array))
+        if patient.body_mask:
+            findings = given_body_findings(body, found, mr, self.settings.body)
+        else:
+            findings = outline_findings(body, slices)
+        if not (patient.body_mask and failures(findings)):
+            findings = contrast_findings(slices) + findings
+        if failures(findings):
+            return findings
+        if patient.lung_mask or patient.lung_seeds:
+            dark = segment_lungs(self._mended, body, self.settings.lungs)
+            aerated = dark.like(dark.array & ~fluid_in(dark, self._mended, body).array)
+            findings += given_lung_findings(lungs, aerated, self._mended)
+        return findings + lung_findings(lungs, body, slices)
 
     @cached_property
-    def _body(self) -> tuple[Image, Image, Image]:
-        """The body, and the parts of it that are voids in the skin and that only the PET shows."""
+    def _outline(self) -> Image | None:
+        if not (role := self._outlined_by):
+            return None
+        pet = self.patient.images[role]
+        with self._blaming(role):
+            return pet_outline(pet) if role == "nac_pet" else outline_beyond(pet, self.patient.mr)
+
+    @cached_property
+    def _body(self) -> tuple[Image, Image, Image, Image]:
+        """The body; the parts of it that are voids in the skin and that only the PET shows; the automatic mask."""
         mr, given, outline = self.mr, self.patient.body_mask, self._outline
 
-        def find() -> tuple[Image, Image, Image]:
+        def find() -> tuple[Image, Image, Image, Image]:
             with self._blaming("mr"):
                 whole, voids = body_with_voids(mr, self.settings.body)
-            with self._blaming("nac_pet"):
-                added = missing_body(whole, outline, self.patient.mr).array if outline else np.zeros_like(whole.array)
-            body = given.resampled(mr.grid).array if given else whole.array | added
+            added = np.zeros_like(whole.array)
+            if outline and (role := self._outlined_by):
+                with self._blaming(role):
+                    added = missing_body(whole, outline, self.patient.mr, corrected=role == "pet").array
+            found = whole.array | added
+            body = given.resampled(mr.grid).array if given else found
             if not mr.array[body].any():
                 raise InputError(f"{self.patient.name('body_mask')}: the body mask holds nothing of the MR")
-            return mr.like(body), mr.like(voids.array & body), mr.like(added & body)
+            return mr.like(body), mr.like(voids.array & body), mr.like(added & body), mr.like(found)
 
         return self.stages.run("body", self._key("body"), find)
 
     @cached_property
     def _mended(self) -> Image:
-        _, voids, completed = self._body
+        _, voids, completed, _ = self._body
         return self._filled(self.mr, voids.like(voids.array | completed.array))
 
     @cached_property
@@ -145,8 +181,22 @@ class Target:
         patient = self.patient
         if patient.water and patient.hashes["water"] == patient.hashes.get("fat"):
             raise InputError(f"{patient.name('fat')} is given as the fat image, but is the same as the water image")
+        self._check_dixon()
         water, fat = water_and_fat(patient.mr, patient.water, patient.fat, self.mr.grid)
         return unswapped(self.mr, self.body, water, fat) if water and fat else (None, None, ())
+
+    def _check_dixon(self) -> None:
+        mr, water, fat = self.patient.mr, self.patient.water, self.patient.fat
+        checks = {"out_phase": channels.check_opposed, "water": channels.check_part, "fat": channels.check_part}
+        for role, check in checks.items():
+            if image := self.patient.images.get(role):
+                with self._blaming(role):
+                    channels.check_same_scan(mr, image)
+                    if role == "out_phase" or not (water and fat):
+                        check(mr, image)
+        if water and fat:
+            with self._blaming("water"):
+                channels.check_sum(mr, water, fat)
 
     def _widened(self, grid: Grid) -> Grid:
         return widened(grid, self._outline) if self._outline else grid

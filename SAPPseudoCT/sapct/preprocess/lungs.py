@@ -100,7 +100,9 @@ def _lung_like(cores: Array, sizes: Array, dark: Array, grid: Grid, neck_mm: flo
     if not found:
         return []
     # The largest is a lung unless another lies wholly above its middle.
-    highest_base = max(box[0].start for _, box in found)
+    # A sliver that the side of the image leaves of the other lung does not count.
+    rivals = [box for label, box in found if sizes[label] > _CUT_SHARE * sizes.max() or box[0].stop == len(cores)]
+    highest_base = max((box[0].start for box in rivals), default=0)
     first, (height, _, width) = next(entry for entry in found if highest_base <= _middle(entry[1][0]))
     beside = [label for label, box in found if _within(box[0], height) and not _within(box[2], width)]
     return [first, *beside[:1]]

@@ -25,6 +25,10 @@ def verdict_of(findings: Iterable[Finding]) -> dict[str, Any]:
     return {"overall": _grade(kind for kind, _ in graded), **parts, "reasons": reasons}
 
 
+def failures(findings: Iterable[Finding]) -> list[Finding]:
+    return [finding for finding in findings if KINDS[finding.kind].severity == "fail"]
+
+
 def summary(verdict: Mapping[str, Any]) -> str:
     """The verdict in one line."""
     return f"Verdict: {verdict['overall'].upper()} ({', '.join(f'{part} {verdict[part]}' for part in PARTS)})"

@@ -1,21 +1,38 @@
-"""Water and fat that the scanner has swapped, in a station or throughout."""
+"""Water and fat that the scanner has swapped, in a station, in a region or throughout."""
 
 import numpy as np
 
 from sapct.findings import Finding
 from sapct.image import Array, Image
-from sapct.numerics.masks import erode
+from sapct.numerics.masks import erode, regions
+from sapct.preprocess.artefacts.local_swaps import swapped_regions
 from sapct.preprocess.signal import soft_tissue_level
 
 _SAMPLE_MM = 4.0
 _MEMORY_MM = 8.0
 _FEWEST = 30
+_REPORTED_ML = 20.0
 _REVERSAL = -0.3  # cosine between a slice and those below it
 _UNDER_SKIN_MM = 12.0
 _CLEAR = 0.05  # in fat fraction
 
 
 def unswapped(mr: Image, body: Image, water: Image, fat: Image) -> tuple[Image, Image, tuple[Finding, ...]]:
+    """Water and fat with every swap undone, and a finding for each."""
+    water, fat, findings = _by_slices(mr, body, water, fat)
+    swapped = swapped_regions(mr, body, water, fat)
+    if not swapped.any():
+        return water, fat, findings
+    message = "Water and fat were swapped in a region of {:.0f} ml, and have been put right."
+    found = regions("water-fat-swap", message, body.like(swapped & body.array), _REPORTED_ML)
+    return *_exchanged(water, fat, swapped), (*findings, *found)
+
+
+def _exchanged(water: Image, fat: Image, where: Array) -> tuple[Image, Image]:
+    return water.like(np.where(where, fat.array, water.array)), fat.like(np.where(where, water.array, fat.array))
+
+
+def _by_slices(mr: Image, body: Image, water: Image, fat: Image) -> tuple[Image, Image, tuple[Finding, ...]]:
     """Water and fat with the swapped axial slices exchanged, and a finding for each stretch of them."""
     swapped = _swapped_slices(mr, body, water, fat)
     if not swapped.any():
@@ -27,9 +44,7 @@ def unswapped(mr: Image, body: Image, water: Image, fat: Image) -> tuple[Image, 
         where = "throughout" if swapped.all() else f"from z = {bottom:.0f} to {top:.0f} mm"
         message = f"Water and fat were swapped {where}, and have been put right."
         findings.append(Finding("water-fat-swap", message, (x, y, (bottom + top) / 2)))
-    slices = swapped[:, None, None]
-    right_water, right_fat = np.where(slices, fat.array, water.array), np.where(slices, water.array, fat.array)
-    return water.like(right_water), fat.like(right_fat), tuple(findings)
+    return *_exchanged(water, fat, swapped[:, None, None]), tuple(findings)
 
 
 def _swapped_slices(mr: Image, body: Image, water: Image, fat: Image) -> Array:

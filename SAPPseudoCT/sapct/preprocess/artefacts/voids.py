@@ -10,10 +10,12 @@ import numpy as np
 from scipy import ndimage
 from scipy.spatial import ConvexHull
 
-from sapct.image import Array, Image
-from sapct.numerics.masks import bounding_box, components, dilate
+from sapct.findings import Finding
+from sapct.image import Array, Grid, Image
+from sapct.numerics.masks import bounding_box, components, dilate, regions
 from sapct.numerics.resampling import regrid
 from sapct.preprocess.artefacts.breaches import plugs
+from sapct.preprocess.artefacts.open_lungs import open_lungs
 from sapct.preprocess.body import segment_body
 from sapct.preprocess.lungs import is_cut
 from sapct.preprocess.signal import soft_tissue_level
@@ -24,6 +26,9 @@ _REACH_MM = 70.0
 _CLEARANCE_MM = 10.0  # nostrils, ears and skin folds are narrower
 _SMALLEST_CORE_ML = 0.25
 _LARGEST_VOID_ML = 800.0
+_PIT_CLEARANCE_MM, _PIT_REACH_MM = 5.0, 20.0
+_RING_MM, _FEWEST_RING_POINTS, _ROUGHEST_MM = (20.0, 30.0), 20, 0.5
+_REPORTED_ML, _IMPLANT_ML = 2.0, 20.0
 _LINES = 200
 _WALLED = 0.55  # of all directions from the middle of a bite
 
@@ -40,13 +45,27 @@ def body_with_voids(mr: Image, settings: Body) -> tuple[Image, Image]:
             if sizes[label] * mr.grid.voxel_ml < _LARGEST_VOID_ML and not is_cut(mr.like(labels == label)):
                 breaches |= labels == label
         body = shut
+    signal = regrid(mr, _coarse(mr.grid)).array / soft_tissue_level(mr.array)
+    body = body.like(body.array | _found(lambda solid, voxel: open_lungs(solid, signal, voxel), body))
     voids = breaches | _found(_bites, body)
+    voids |= _found(_pits, body.like(body.array | voids))
     return body.like(body.array | voids), body.like(voids)
+
+
+def void_findings(voids: Image) -> list[Finding]:
+    message = "A signal void of {:.0f} ml, as from metal, breaks through the skin. It was kept inside the body."
+    large = regions("metal-void", message, voids, _IMPLANT_ML)
+    message = "A small void or pit of {:.0f} ml in the skin was kept inside the body."
+    return large + regions("skin-void", message, voids, _REPORTED_ML)[len(large) :]
+
+
+def _coarse(grid: Grid) -> Grid:
+    return grid.with_spacing(np.maximum(grid.spacing, _SPACING_MM))
 
 
 def _found(find: Callable[[Array, Array], Array], body: Image) -> Array:
     """Run `find` on a coarse copy of the body mask, and return the voxels that it adds, on the body's grid."""
-    grid = body.grid.with_spacing(np.maximum(body.grid.spacing, _SPACING_MM))
+    grid = _coarse(body.grid)
     added = find(regrid(body, grid).array > 0.5, grid.voxel_mm)
     if not added.any():
         return np.zeros_like(body.array)
@@ -55,7 +74,7 @@ def _found(find: Callable[[Array, Array], Array], body: Image) -> Array:
 
 
 def _bites(solid: Array, voxel: Array) -> Array:
-    labels, sizes = components(_enclosed(solid, voxel), np.ones((3, 3, 3)))
+    labels, sizes = components(_enclosed(solid, voxel, _CLEARANCE_MM, _REACH_MM), np.ones((3, 3, 3)))
     bites = np.zeros_like(solid)
     for label in np.flatnonzero(sizes * voxel.prod() / 1000 >= _SMALLEST_CORE_ML):
         box = bounding_box(labels == label, _REACH_MM / voxel)
@@ -63,13 +82,49 @@ def _bites(solid: Array, voxel: Array) -> Array:
     return bites
 
 
-def _enclosed(solid: Array, voxel: Array) -> Array:
+def _pits(solid: Array, voxel: Array) -> Array:
+    """Voids too small for `_bites`: hollows that are walled in closely, in skin that is otherwise smooth."""
+    labels, _ = components(_enclosed(solid, voxel, _PIT_CLEARANCE_MM, _PIT_REACH_MM), np.ones((3, 3, 3)))
+    pits, around = np.zeros_like(solid), np.ceil(_RING_MM[1] / voxel).astype(int) + 1
+    for label, box in enumerate(ndimage.find_objects(labels), 1):
+        box = tuple(slice(max(side.start - n, 0), side.stop + n) for side, n in zip(box, around, strict=True))
+        pits[box] |= _pit(labels[box] == label, solid[box], voxel)
+    return pits
+
+
+def _pit(core: Array, solid: Array, voxel: Array) -> Array:
+    """The air around `core` that lies under a quadric through the surrounding skin. No ear or fold has such a skin."""
+    offsets = (np.moveaxis(np.indices(solid.shape), 0, -1) - np.argwhere(core).mean(0)) * voxel
+    radii = np.linalg.norm(offsets, axis=-1)
+    ring = (radii > _RING_MM[0]) & (radii < _RING_MM[1])
+    skin = offsets[ring & (ndimage.binary_dilation(solid) != ndimage.binary_erosion(solid, border_value=1))]
+    if len(skin) < _FEWEST_RING_POINTS:
+        return np.zeros_like(core)
+    axes = np.linalg.svd(skin - skin.mean(0), full_matrices=False)[2]
+    axes[2] *= np.sign(offsets[ring & ~solid].mean(0) @ axes[2])
+
+    def terms(points: Array) -> tuple[Array, Array]:
+        u, v, height = np.moveaxis(points @ axes.T, -1, 0)
+        return np.stack([np.ones_like(u), u, v, u * u - v * v, u * v], -1), height
+
+    design, heights = terms(skin)
+    shape = np.linalg.lstsq(design, heights, rcond=None)[0]
+    # The skin is taken two voxels thick, which alone gives it a roughness of half a voxel.
+    rough = np.std(design @ shape - heights) > _ROUGHEST_MM + voxel.max() / 2
+    if rough or np.linalg.norm(design[:, 1:3].mean(0)) > _RING_MM[0] / 4:
+        return np.zeros_like(core)
+    design, heights = terms(offsets)
+    below = ~solid & (radii < _RING_MM[0]) & (heights < design @ shape)
+    return ndimage.binary_propagation(core & below, mask=below)
+
+
+def _enclosed(solid: Array, voxel: Array, clearance_mm: float, reach_mm: float) -> Array:
     """The air that is clear of the body, and through which every straight line meets the body."""
-    enclosed = ~dilate(solid, _CLEARANCE_MM, voxel)
+    enclosed = ~dilate(solid, clearance_mm, voxel)
     for axis in range(3):
-        enclosed &= ndimage.maximum_filter1d(solid, 2 * int(_REACH_MM / voxel[axis]) + 1, axis, mode="constant")
+        enclosed &= ndimage.maximum_filter1d(solid, 2 * int(reach_mm / voxel[axis]) + 1, axis, mode="constant")
     points = np.argwhere(enclosed)
-    along = np.arange(-_REACH_MM, _REACH_MM, voxel.min())[:, None]
+    along = np.arange(-reach_mm, reach_mm, voxel.min())[:, None]
     bordered = np.pad(solid, 1)
     for direction in _directions():
         line = points[:, None] + np.rint(along * direction / voxel).astype(int) + 1
