@@ -87,6 +87,10 @@ class SAPPseudoCTLogic(ScriptedLoadableModuleLogic):
         """The last run's findings, each with its kind, message, and position in LPS or None."""
         return self.state.facts(LAST_STAGE).get("record", {}).get("findings", [])
 
+    def verdict(self) -> dict[str, Any]:
+        """The last run's verdict, as in `run.json`; empty if there is none. A failed run's images are not exported."""
+        return self.state.facts(LAST_STAGE).get("record", {}).get("verdict", {})
+
     def seeds(self) -> Node:
         """The markups node whose points choose the lungs."""
         return ensureSeeds(self.state)
@@ -101,10 +105,11 @@ class SAPPseudoCTLogic(ScriptedLoadableModuleLogic):
         path.write_text(_needed(self.state.output("report"), "Generate first.").GetText(), encoding="utf-8")
         return path
 
-    def exportCt(self, folder: Path | str, dicomMr: Path | str = "") -> Job:
+    def exportCt(self, folder: Path | str, dicomMr: Path | str = "", allowRejected: bool = False) -> Job:
         """A DICOM CT series in a new or empty folder, with the patient and study of the MR's DICOM files if given."""
         outbox = self._outbox()
         arguments = [outbox.file("pseudo_ct", self.pseudoCt()), Path(folder).absolute(), *_option("mr", dicomMr)]
+        arguments += self._rejectedOption(allowRejected)
         return self.engine.command("Export the pseudo-CT", "export", "ct", *arguments, names=outbox.names)
 
     def exportMumap(
@@ -115,13 +120,14 @@ class SAPPseudoCTLogic(ScriptedLoadableModuleLogic):
         smoothMm: float = 0.0,
         hardware: Node = None,
         overwrite: bool = False,
+        allowRejected: bool = False,
     ) -> Job:
         """Write the μ-map as a file, on the grid of `pet` if given, or as DICOM like the scanner's `template`."""
         outbox, mumap = self._outbox(), _needed(self.state.output("mumap"), "Generate a μ-map first.")
         if Path(out).suffix.lower() == ".hv" and not pet:
             raise InputError("For Interfile, choose the PET's grid: STIR has to know where the scanner's axis lies.")
         arguments = [outbox.file("mumap", mumap), Path(out).absolute(), f"--smooth={smoothMm}"]
-        arguments += _option("template", template) + ["--overwrite"] * overwrite
+        arguments += _option("template", template) + ["--overwrite"] * overwrite + self._rejectedOption(allowRejected)
         for name, volume in {"pet": pet, "hardware": hardware}.items():
             arguments += _option(name, outbox.file(name, volume) if volume else "")
         return self.engine.command("Export the μ-map", "export", "mumap", *arguments, names=outbox.names)
@@ -146,6 +152,11 @@ class SAPPseudoCTLogic(ScriptedLoadableModuleLogic):
     def loadSampleData(self) -> Job:
         """A simulated patient and a library of five others. They are made on first use; nothing is downloaded."""
         return makeSample().then(self._takeSample)
+
+    def _rejectedOption(self, allowed: bool) -> list[str]:
+        if self.verdict().get("overall") == "fail" and not allowed:
+            raise InputError("This result failed its checks. To export it marked as rejected, pass allowRejected=True.")
+        return ["--allow-rejected"] * allowed
 
     def _takeSample(self) -> None:
         state, case = self.state, find_case(sampleFolder() / "patient")

@@ -75,7 +75,13 @@ _GROUPS = {
     ),
     "The pseudo-CT": (
         Kind("bone-implausible", "No body has so much bone, or so little.", _REJECTED, "bone", "fail"),
-        Kind("lung-density", "The lungs' mean μ is that of air or of tissue.", _REJECTED, "lungs", "fail"),
+        Kind(
+            "lung-density",
+            "The lungs' mean μ is that of air or of tissue.",
+            "They get a fixed value.",
+            "lungs",
+            "check",
+        ),
         Kind("wrong-library", "The atlases show another anatomy or contrast.", _REJECTED, "bone", "fail"),
         Kind(
             "poor-fit", "The atlases fit the MR loosely, or cover only part of it.", "They are used.", "bone", "check"
@@ -119,10 +125,17 @@ _GROUPS = {
         Kind("tube-voltage", "A CT's tube voltage is unknown, or not the other image's.", "The message says which."),
         Kind("ct-aligned", "The reference CT does not lie on the images that it judges.", "It is aligned first."),
         Kind("unlike-pet", "In `pet-bias`, no shift puts the CT's body on the PET's outline.", severity="check"),
+        Kind("rejected", "An image of a failed run is exported on request.", "The output is marked.", None, "check"),
         Kind("no-patient", "A CT is exported without a DICOM MR.", "The series has no patient, and its own study."),
         Kind("gantry", "Interfile needs the scanner's axis.", "The message says where it was put."),
-        Kind("not-covered", "The μ-map misses slices of the PET.", "They hold air, or the template's values."),
-        Kind("cut-off", "The body reaches the side of the PET's grid.", "What lies beyond is lost."),
+        Kind(
+            "not-covered",
+            "The μ-map misses slices of the PET.",
+            "They hold air, or the template's values.",
+            None,
+            "check",
+        ),
+        Kind("cut-off", "The body reaches the side of the PET's grid.", "What lies beyond is lost.", None, "check"),
         Kind("empty-voi", "A VOI holds no activity that is scored.", "Its row has no values."),
         Kind("simulated", "The PET bias comes from a simulated reconstruction.", "The message says what is left out."),
     ),
@@ -155,7 +168,7 @@ def reference_page() -> str:
         "",
         "A finding has a `kind`, a `message` and, if it has a place, a `position` in LPS millimetres. Commands print",
         "their findings, and reports and JSON records list them. `sapct findings` prints this page.",
-        "A run's [verdict](results.md#the-verdict) is that of its gravest finding. The others are notes.",
+        "A run's [verdict](verdict.md) is that of its gravest finding. The others are notes.",
     ]
     for title, kinds in _GROUPS.items():
         lines += ["", f"## {title}", "", "| Kind | Verdict | What was found | What is done |", "|---|---|---|---|"]

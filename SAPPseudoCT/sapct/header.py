@@ -8,6 +8,7 @@ from sapct.findings import Finding
 
 STANDARD_KVP = 120
 """The tube voltage that a CT is taken to have if nothing says otherwise."""
+REJECTED_MARK = "REJECTED by sapct: failed its checks, do not use"
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,8 @@ class Header:
     """For a run's result, in place of the identifying tags: their short hashes, by `files.identity.marks_of`."""
     results: Path | None = None
     """For a run's result, that run's folder."""
+    rejected: bool = False
+    """Whether it is of a run whose verdict is fail."""
 
 
 def joined(headers: Iterable[Header | None]) -> Header | None:

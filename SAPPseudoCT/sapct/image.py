@@ -116,6 +116,15 @@ class Image:
         """The tube voltage that a CT's numbers belong to, if its header says."""
         return self.header.kvp if self.header else None
 
+    @property
+    def rejected(self) -> bool:
+        """Whether it is of a run whose verdict is fail."""
+        return bool(self.header and self.header.rejected)
+
+    def marked(self, rejected: bool) -> Image:
+        """This image, to be written with the mark of a failed run if it is `rejected`."""
+        return replace(self, header=replace(self.header or Header(), rejected=True)) if rejected else self
+
     @classmethod
     def from_sitk(cls, image: sitk.Image) -> Image:
         """Copy the voxels and geometry of a SimpleITK image.

@@ -4,7 +4,7 @@ import os
 import signal
 import subprocess
 from pathlib import Path
-from unittest import mock
+from unittest import TestCase, mock
 
 import numpy as np
 import qt
@@ -12,6 +12,7 @@ import slicer
 from slicer.util import arrayFromSegmentBinaryLabelmap, arrayFromVolume, updateSegmentBinaryLabelmapFromArray
 
 from AtlasBoneCompareLib.scene.study import Study
+from sapct.errors import InputError
 from sapct.pipeline.graph import STAGES
 from SAPPseudoCTLib import interpreter, moduleWidget
 from SAPPseudoCTLib.scene.segments import SEGMENT, maskOf
@@ -94,6 +95,30 @@ def the_results_can_be_exported(user):
     assert Voxels.read(user.folder / "mu.nii").array.shape == arrayFromVolume(user.state.input("pet")).shape
     user.sap.logic.exportMumap(user.folder / "mu.hv", pet=user.state.input("pet")).wait()
     assert (user.folder / "mu.hv").read_text().startswith("!INTERFILE")
+
+
+def a_failed_run_is_shown_and_not_exported_unasked(user):
+    logic, label, pet = user.sap.logic, user.sap.results.ui.verdict, user.state.input("pet")
+    assert label.text.startswith("Verdict: ")
+    assert "FAIL" not in label.text
+    in_kbq = slicer.modules.volumes.logic().CloneVolume(slicer.mrmlScene, pet, "PET in kBq per ml")
+    slicer.util.updateVolumeFromArray(in_kbq, arrayFromVolume(pet) * 4)
+    user.state.setInput("pet", in_kbq)
+    try:
+        user.press(user.sap.ui.generateButton)
+        assert "lungs fail" in label.text
+        assert arrayFromVolume(user.state.output("mumap")).any()
+        with mock.patch("SAPPseudoCTLib.panels.export.confirmed", return_value=False) as asked:
+            user.press(user.sap.export.ui.exportButton)
+        assert "not in SUV" in asked.call_args.args[0]
+        with TestCase().assertRaisesRegex(InputError, "failed its checks"):
+            logic.exportMumap(user.folder / "rejected.nii")
+        logic.exportMumap(user.folder / "rejected.nii", allowRejected=True).wait()
+        assert b"REJECTED" in (user.folder / "rejected.nii").read_bytes()[:348]
+    finally:
+        user.state.setInput("pet", pet)
+        slicer.mrmlScene.RemoveNode(in_kbq)
+        user.press(user.sap.ui.generateButton)
 
 
 def a_setting_reruns_only_from_its_stage(user):

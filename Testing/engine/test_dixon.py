@@ -15,7 +15,7 @@ def tissue(phantom):
 
 
 def swapped(phantom, share):
-    share = share[:, None, None].astype("f4")
+    share = (share[:, None, None] if share.ndim == 1 else share).astype("f4")
     water, fat = phantom.water.array, phantom.fat.array
     return {
         "water": phantom.mr.like(water + share * (fat - water)),
@@ -31,6 +31,16 @@ def test_a_swapped_station_is_put_right_and_reported(phantom, start, stop):
     assert np.allclose(found.scan.fat.array, phantom.fat.array, atol=0.01)
     assert kinds(found) == ["water-fat-swap"]
     assert phantom.mr.grid.index(found.findings[0].position)[0] == pytest.approx((start + stop - 1) / 2)
+
+
+@pytest.mark.parametrize("box", [np.s_[:25, :, 32:], np.s_[30:55, :22, :]], ids=["one leg", "belly"])
+def test_a_swap_within_the_slices_is_put_right(phantom, box):
+    region = np.zeros(phantom.mr.grid.shape, bool)
+    region[box] = True
+    found = target(phantom.mr, **swapped(phantom, region))
+    wrong = (np.abs(found.scan.fat_fraction - true_fraction(phantom)) > 0.3) & tissue(phantom)
+    assert wrong.sum() < 0.06 * (region & tissue(phantom)).sum()
+    assert set(kinds(found)) == {"water-fat-swap"}
 
 
 def test_a_swap_that_the_scanner_faded_in_is_put_right_on_both_sides(phantom):

@@ -36,6 +36,16 @@ def test_lungs_that_the_edge_cuts_open_stay_in_the_body_and_are_found(phantom, c
     assert kinds(found) == (["truncation"] if cut in ("side", "back") else [])
 
 
+@pytest.mark.parametrize("half", ["front", "back"])
+def test_a_lung_that_opens_onto_a_corner_of_the_image_is_lung(phantom, half):
+    _, y, x = np.rint(ndimage.center_of_mass(left_lung(phantom))).astype(int)
+    box = ALL, slice(y) if half == "front" else slice(y, None), slice(x - 2, None)
+    found, body, lungs = target(cropped(phantom.mr, *box)), cropped(phantom.body, *box), cropped(phantom.lungs, *box)
+    assert found.body.array[lungs.array].mean() > 0.97
+    assert dice(found.lungs.array, lungs.array) > 0.8
+    assert dice(found.body.array, body.array) > 0.93
+
+
 @pytest.mark.parametrize("part", ["belly", "head"])
 def test_no_lungs_are_found_where_none_are_in_view(phantom, part):
     base, apex = heights(phantom.lungs)
@@ -88,7 +98,7 @@ def test_seeds_choose_their_own_lungs(phantom):
     assert np.array_equal(target(phantom.mr, lung_seeds=seeds).lungs.array, target(phantom.mr).lungs.array)
     one = target(phantom.mr, lung_seeds=seeds[:1])
     assert dice(one.lungs.array, left) > 0.87
-    assert kinds(one) == ["one-lung"]
+    assert kinds(one) == ["lung-mask-wrong", "one-lung"]
 
 
 @pytest.mark.parametrize(
@@ -118,4 +128,6 @@ def test_given_masks_are_used_as_they_are(phantom):
 
 
 def test_air_that_is_not_dark_is_reported(phantom):
-    assert "no-skin" in kinds(target(phantom.mr.like(phantom.mr.array + phantom.mr.array.max())))
+    grey = phantom.mr.like(phantom.mr.array + phantom.mr.array.max())
+    assert "body-implausible" in kinds(target(grey))
+    assert "no-skin" in kinds(target(cropped(grey, ALL, slice(10, 40), slice(20, 50))))

@@ -8,6 +8,7 @@ from scans import ball, cropped, dice, heights, kinds, painted, shoulder_void, t
 
 from sapct.errors import InputError
 from sapct.image import Image
+from sapct.phantom import make_patient
 from sapct.preprocess.correction import SOFT_TISSUE
 
 ALL = slice(None)
@@ -28,6 +29,15 @@ def test_a_void_that_reaches_the_skin_stays_in_the_body(phantom, make):
     assert np.median(found.scan.mr.array[void & phantom.body.array]) == SOFT_TISSUE
     assert kinds(found) == ["metal-void"]
     assert void[tuple(np.rint(phantom.mr.grid.index(found.findings[0].position)).astype(int))]
+
+
+@pytest.mark.parametrize("radius_mm", [9, 13])
+def test_a_small_void_at_the_skin_does_not_become_air(radius_mm):
+    fine = make_patient(0, (4, 4, 5))
+    void = ball(fine.mr.grid, (75, np.flatnonzero(fine.body.array[75, :, 66])[0] + 1, 66), radius_mm)
+    found = target(cropped(painted(fine, void, 0), slice(60, 90)))
+    assert found.body.array[(void & fine.body.array)[60:90]].mean() > 0.95
+    assert kinds(found) == ["skin-void"]
 
 
 def test_a_deep_void_with_a_narrow_mouth_is_filled_to_its_floor(phantom):
@@ -61,16 +71,18 @@ def test_cut_arms_are_reported(armless):
     assert abs(finding.position[0] - armless.grid.centre[0]) == pytest.approx(150, abs=8)
 
 
-def test_cut_arms_are_completed_from_the_uncorrected_pet(phantom, armless):
-    found = target(armless, nac_pet=uncorrected_pet(phantom))
+@pytest.mark.parametrize("role", ["nac_pet", "pet"])
+def test_cut_arms_are_completed_from_whichever_pet_is_given(phantom, armless, role):
+    found = target(armless, **{role: phantom.pet if role == "pet" else uncorrected_pet(phantom)})
     body, beyond = found.body.resampled(found.result_grid).resampled(phantom.mr.grid).array, np.r_[:10, -10:0]
     assert dice(body[..., beyond], phantom.body.array[..., beyond]) > 0.88
     assert kinds(found) == ["body-completed"] * 2
     assert found.result_grid.index(armless.grid.origin) % 1 == pytest.approx([0, 0, 0], abs=1e-6)
 
 
-def test_the_uncorrected_pet_changes_nothing_where_nothing_is_cut(phantom):
-    found = target(phantom.mr, nac_pet=uncorrected_pet(phantom))
+@pytest.mark.parametrize("role", ["nac_pet", "pet"])
+def test_a_pet_changes_nothing_where_nothing_is_cut(phantom, role):
+    found = target(phantom.mr, **{role: phantom.pet if role == "pet" else uncorrected_pet(phantom)})
     assert np.array_equal(found.body.array, target(phantom.mr).body.array)
     assert found.result_grid == phantom.mr.grid
     assert found.findings == ()

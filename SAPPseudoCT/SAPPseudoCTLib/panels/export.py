@@ -3,7 +3,7 @@
 import qt
 import slicer
 
-from SAPPseudoCTLib.dialogs import UI, askFolder, loadPanel
+from SAPPseudoCTLib.dialogs import UI, askFolder, confirmed, loadPanel
 from SAPPseudoCTLib.moduleWidget import ModuleWidget
 
 _CT, _FILE, _TEMPLATE = range(3)
@@ -15,6 +15,7 @@ _KINDS = {
     _FILE: ("μ-map as NIfTI, NRRD or STIR Interfile", ""),
     _TEMPLATE: ("μ-map as the scanner's DICOM", "The scanner's own μ-map series of this patient, as the template."),
 }
+_REJECTED = "This result failed its checks:\n\n{}\n\nExport it all the same, marked as rejected?"
 _FILTERS = "NIfTI (*.nii.gz *.nii);;NRRD (*.nrrd);;STIR Interfile (*.hv)"
 
 
@@ -37,7 +38,10 @@ class ExportPanel:
 
     def _export(self) -> None:
         ui, logic, kind = self.ui, self._module.logic, self.ui.kind.currentIndex
-        options = {"smoothMm": ui.smoothing.value, "hardware": ui.hardware.currentNode()}
+        rejected = logic.verdict().get("overall") == "fail"
+        if rejected and not confirmed(_REJECTED.format("\n".join(logic.verdict()["reasons"]))):
+            return
+        options = {"smoothMm": ui.smoothing.value, "hardware": ui.hardware.currentNode(), "allowRejected": rejected}
         if kind == _FILE:
             if path := qt.QFileDialog.getSaveFileName(slicer.util.mainWindow(), "Export", "mumap.nii.gz", _FILTERS):
                 logic.exportMumap(path, pet=ui.pet.currentNode(), overwrite=True, **options)
@@ -45,6 +49,6 @@ class ExportPanel:
             self._module.progress.say("Choose the DICOM folder of the scanner's own μ-map of this patient.")
         elif folder := askFolder("An empty folder for the DICOM files"):
             if kind == _CT:
-                logic.exportCt(folder, ui.dicom.currentPath)
+                logic.exportCt(folder, ui.dicom.currentPath, rejected)
             else:
                 logic.exportMumap(folder, template=ui.dicom.currentPath, **options)

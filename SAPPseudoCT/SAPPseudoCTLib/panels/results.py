@@ -1,14 +1,18 @@
-"""The layouts, the report and the findings of a run."""
+"""The layouts, the verdict, the report and the findings of a run."""
 
 import qt
 
+from sapct.findings import KINDS
 from sapct.pipeline.graph import LAST_STAGE
+from sapct.quality.verdict import summary
 from SAPPseudoCTLib import showing
 from SAPPseudoCTLib.dialogs import UI, fixHeight, loadPanel, openInBrowser, rowHeight
 from SAPPseudoCTLib.moduleWidget import ModuleWidget
 from SAPPseudoCTLib.scene.state import SCORE
 from SAPPseudoCTLib.scene.voxels import flipped
 from SAPPseudoCTLib.views import jumpTo
+
+_COLOURS = {"pass": "#1e7d3c", "check": "#9a5b00", "fail": "#b3261e"}
 
 
 class ResultsPanel:
@@ -30,13 +34,21 @@ class ResultsPanel:
         ui.boneButton.enabled = bool(state.output("bone") and state.input("mr"))
         ui.uncertaintyButton.visible = hasBoth and bool(state.output("uncertainty"))
         ui.reportButton.enabled = bool(state.output("report"))
+        self._showVerdict()
         ui.summary.text = self._summary()
         if self._findings != (findings := self._module.logic.findings()):
             self._findings = findings
             ui.findings.clear()
-            ui.findings.addItems([("➜ " if one["position"] else "") + one["message"] for one in findings])
+            ui.findings.addItems([_line(one) for one in findings])
             fixHeight(ui.findings, min(2 * len(findings), 6) * rowHeight(ui.findings))
         ui.findings.visible = bool(findings)
+
+    def _showVerdict(self) -> None:
+        verdict, label = self._module.logic.verdict(), self.ui.verdict
+        label.visible = bool(verdict) and self._module.logic.state.statuses()[LAST_STAGE] != "not run"
+        if verdict:
+            label.text = summary(verdict) + (". Do not use these images." if verdict["overall"] == "fail" else "")
+            label.styleSheet = f"color: white; background: {_COLOURS[verdict['overall']]}; padding: 4px;"
 
     def _summary(self) -> str:
         state = self._module.logic.state
@@ -62,3 +74,9 @@ class ResultsPanel:
     def _goTo(self, index: qt.QModelIndex) -> None:
         if position := self._findings[index.row()]["position"]:
             jumpTo(flipped(position))
+
+
+def _line(finding: dict) -> str:
+    kind = KINDS.get(finding["kind"])  # a saved scene may hold kinds that no longer exist
+    grade = f"{kind.severity.title()}: " if kind and kind.severity != "note" else ""
+    return ("➜ " if finding["position"] else "") + grade + finding["message"]

@@ -3,7 +3,7 @@
 import argparse
 from pathlib import Path
 
-from sapct.cli.options import add_progress, add_same_patient
+from sapct.cli.options import add_allow_rejected, add_progress, add_same_patient
 from sapct.cli.suv import announce_export
 
 
@@ -15,6 +15,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     ct.add_argument("out", type=Path, metavar="OUT_DIR", help="a new or empty folder")
     ct.add_argument("--mr", type=Path, metavar="DICOM", help="the MR it was made from, for patient, study and frame")
     add_same_patient(ct)
+    add_allow_rejected(ct)
     add_progress(ct)
 
     mu = kinds.add_parser("mumap", help="a μ-map as NIfTI, NRRD, MetaImage, STIR's Interfile or DICOM")
@@ -34,6 +35,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     stir.add_argument("--position", choices=("HFS", "HFP", "FFS", "FFP"), help="(default: a DICOM PET's, else HFS)")
     add_same_patient(mu)
+    add_allow_rejected(mu)
     add_progress(mu)
 
 
@@ -41,9 +43,11 @@ def main(args: argparse.Namespace) -> None:
     from sapct.export.commands import export_ct, export_mumap
 
     if args.kind == "ct":
-        findings = export_ct(args.pseudo_ct, args.out, mr=args.mr, same_patient=args.same_patient)
+        findings = export_ct(
+            args.pseudo_ct, args.out, mr=args.mr, same_patient=args.same_patient, allow_rejected=args.allow_rejected
+        )
     else:
         options = {name: getattr(args, name) for name in ("pet", "template", "hardware", "axis", "position")}
-        options["same_patient"] = args.same_patient
+        options |= {"same_patient": args.same_patient, "allow_rejected": args.allow_rejected}
         findings = export_mumap(args.mumap, args.out, smooth_mm=args.smooth, overwrite=args.overwrite, **options)
     announce_export(findings, args)

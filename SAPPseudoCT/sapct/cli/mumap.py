@@ -23,7 +23,7 @@ def main(args: argparse.Namespace) -> None:
     check_output_file(args.out, source_files([args.ct]), args.overwrite)
     check_memory(TO_CONVERT * ct.array.size, args.ct)
     kvp = args.kvp or ct.kvp or args.settings.attenuation.kvp
-    write_image(ct.like(hu_to_mu(ct.array, kvp)), args.out)
+    write_image(ct.like(hu_to_mu(ct.array, kvp)).marked(ct.rejected), args.out)
     if ct.kvp and ct.kvp != kvp:
         args.console.finding("tube-voltage", f"{kvp:g} kVp was used, as given, but {args.ct} is of {ct.kvp:g} kVp.")
     elif not (ct.kvp or args.kvp):

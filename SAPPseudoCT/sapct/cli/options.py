@@ -26,6 +26,11 @@ def add_shortcut(parser: argparse._ActionsContainer, flag: str, name: str) -> No
     )
 
 
+def add_allow_rejected(parser: argparse.ArgumentParser) -> None:
+    text = "use an image of a run whose verdict is fail, and mark the output as rejected"
+    parser.add_argument("--allow-rejected", action="store_true", help=text)
+
+
 def add_same_patient(parser: argparse.ArgumentParser) -> None:
     text = "the images are one person's, although their DICOM tags differ, as after pseudonymising each series apart"
     parser.add_argument("--same-patient", action="store_true", help=text)

@@ -7,6 +7,7 @@ from typing import Any
 from sapct.channels import CHANNELS, OF_A_PATIENT
 from sapct.cli.console import Console
 from sapct.cli.options import add_progress, add_results, add_same_patient, add_settings
+from sapct.files.origin import has_failed
 from sapct.quality.verdict import summary
 from sapct.synthesis.methods import DEFAULT_METHOD, METHODS
 
@@ -62,7 +63,7 @@ def announce(record: dict[str, Any], out: Path, console: Console) -> int:
     for finding in record["findings"]:
         console.finding(**finding)
     report, verdict = (out / REPORT).absolute(), record["verdict"]
-    failed = verdict["overall"] == "fail"
+    failed = has_failed(record)
     where = f". Do not use the images; they are in {image_folder(report.parent, record)}" if failed else ""
     console.verdict(summary(verdict) + where, verdict)
     console.done(f"Report: {report}", report=str(report))

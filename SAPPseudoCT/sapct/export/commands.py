@@ -9,6 +9,7 @@ from pydicom import Dataset
 from sapct.errors import InputError, explained
 from sapct.export.dicom_ct import axial, ct_series
 from sapct.export.dicom_mumap import Template
+from sapct.export.guards import check_hardware, check_rejected, marked
 from sapct.export.interfile import data_file, gantry_grid, write_interfile
 from sapct.export.outline import check_within
 from sapct.export.series import write_series
@@ -63,7 +64,12 @@ def export_suv(pet: Path | str, out: Path | str, *, overwrite: bool = False) -> 
 
 @explained()
 def export_ct(
-    pseudo_ct: Path | str, out: Path | str, *, mr: Path | str | None = None, same_patient: bool = False
+    pseudo_ct: Path | str,
+    out: Path | str,
+    *,
+    mr: Path | str | None = None,
+    same_patient: bool = False,
+    allow_rejected: bool = False,
 ) -> list[Finding]:
     """Write a pseudo-CT as a DICOM CT series, one file a slice.
 
@@ -72,6 +78,7 @@ def export_ct(
         out: A new or empty folder.
         mr: The DICOM MR that it was made from, which gives the patient, the study and the frame of reference.
         same_patient: `mr` is of the result's patient and examination, even if its DICOM tags differ.
+        allow_rejected: Whether to export an image of a run whose verdict is fail. The output is then marked.
 
     Returns:
         The findings: `no-patient` if there is no `mr`.
@@ -85,19 +92,21 @@ def export_ct(
         ['no-patient']
     """
     ct = read_ct(Path(pseudo_ct))
+    findings = check_rejected(ct, pseudo_ct, allow_rejected)
     if mr is None:
-        write_series(ct_series(ct, Dataset()), Path(out))
-        return [Finding("no-patient", "Without a DICOM MR, the series has no patient and is in a study of its own.")]
+        write_series(marked(ct_series(ct, Dataset()), ct.rejected), Path(out))
+        message = "Without a DICOM MR, the series has no patient and is in a study of its own."
+        return [*findings, Finding("no-patient", message)]
     stack = _series(Path(mr), "the patient and the study", "MR", "in_phase")
     source = volume_of(stack, Path(mr))
-    findings = [] if same_patient else check_examination({str(pseudo_ct): ct.header, str(mr): source.header})
+    findings += [] if same_patient else check_examination({str(pseudo_ct): ct.header, str(mr): source.header})
     grid = source.grid
     # The result may be the larger: of several stations, or with arms added.
     beyond = np.abs(np.subtract(grid.centre, ct.grid.centre)) + (grid.extent - ct.grid.extent) / 2
     if beyond.max() > max(ct.grid.spacing):
         raise InputError(f"{pseudo_ct} was not made from {mr}: they show different regions")
     check_within(source, ct.like(ct.array > _BODY_HU), mr, pseudo_ct, _MOST_MR_OUTSIDE)
-    write_series(ct_series(ct, stack[0].sources[-1]), Path(out))
+    write_series(marked(ct_series(ct, stack[0].sources[-1]), ct.rejected), Path(out))
     return findings
 
 
@@ -113,6 +122,7 @@ def export_mumap(
     axis: Sequence[float] | None = None,
     position: str | None = None,
     same_patient: bool = False,
+    allow_rejected: bool = False,
     overwrite: bool = False,
 ) -> list[Finding]:
     """Write a μ-map for a PET reconstruction, averaged onto the grid of `pet` or `template`.
@@ -127,6 +137,7 @@ def export_mumap(
         axis: For Interfile, x and y of the scanner's axis in LPS mm; by default the middle of the PET.
         position: For Interfile, the patient position: HFS, HFP, FFS or FFP; by default a DICOM PET's, else HFS.
         same_patient: `pet` or `template` is of the result's patient and examination, even if its DICOM tags differ.
+        allow_rejected: Whether to export an image of a run whose verdict is fail. The output is then marked.
         overwrite: Whether to replace the file `out` if it exists.
 
     Returns:
@@ -149,11 +160,12 @@ def export_mumap(
     if template is None:
         check_output_file(out, source_files([mumap, pet, *hardware]), overwrite, data_file(out) if interfile else None)
     source = read_mumap(Path(mumap))
+    findings = check_rejected(source, mumap, allow_rejected)
     mu = smoothed(source, smooth_mm)
     vendor = Template.of(_series(Path(template), "a template"), Path(template)) if template else None
     target, recorded = _pet_and_position(Path(pet)) if pet else (vendor.mu if vendor else mu, None)
     grid, headers = target.grid, {str(mumap): source.header, str(pet or template): target.header}
-    findings = [] if same_patient else check_examination(headers)
+    findings += [] if same_patient else check_examination(headers)
     if interfile:
         x, y = axis or grid.centre[:2]
         position = position or recorded or "HFS"
@@ -167,14 +179,16 @@ def export_mumap(
     if vendor:
         values = values + np.maximum(1 - coverage(mu.grid, grid), 0) * vendor.mu.array
     for path in hardware:
-        values = values + _placed(read_mumap(Path(path), hardware=True), path, grid, pet or template or mumap)
+        added = _placed(read_mumap(Path(path), hardware=True), path, grid, pet or template or mumap)
+        check_hardware(added, values, path)
+        values = values + added
 
     if vendor:
-        write_series(vendor.series(values), out)
+        write_series(marked(vendor.series(values), source.rejected), out)
     elif interfile:
-        write_interfile(Image(values, grid), out, str(position))
+        write_interfile(Image(values, grid).marked(source.rejected), out, str(position))
     else:
-        write_image(Image(values, grid), out)
+        write_image(Image(values, grid).marked(source.rejected), out)
     return findings
 
 

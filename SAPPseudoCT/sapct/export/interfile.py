@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from sapct.errors import InputError
+from sapct.header import REJECTED_MARK
 from sapct.image import Grid, Image
 from sapct.preprocess.grid import working_grid
 from sapct.storage.atomic import replacing
@@ -63,6 +64,8 @@ def write_interfile(mu: Image, path: Path, position: str) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     with replacing(path) as header, replacing(data) as voxels:
         voxels.write_bytes(mu.array.astype("<f4").tobytes())
-        header.write_text("".join(f"{key} := {value}\n" for key, value in keys.items()), encoding="utf-8")
+        lines = [f"{key} := {value}\n" for key, value in keys.items()]
+        lines[1:1] = [f"; {REJECTED_MARK}\n"] * mu.rejected
+        header.write_text("".join(lines), encoding="utf-8")
         # An old header must not outlive its data.
         path.unlink(missing_ok=True)

@@ -20,11 +20,13 @@ from sapct.files.padding import RINGING, without_high_padding, without_low_paddi
 from sapct.files.plausibility import LOWEST_HU, check_ct, check_signal, check_suv, sample
 from sapct.files.repairs import filled, straightened
 from sapct.files.stations import Stations
+from sapct.header import REJECTED_MARK
 from sapct.image import AIR_HU, Image
 from sapct.storage.atomic import replacing
 
 _CUT_OFF: tuple[Any, ...] = (EOFError, isal_zlib.error, igzip.BadGzipFile)
 _QUICK_COMPRESSION = 1
+_NOTES = "ITK_FileNotes"  # NIfTI's `descrip`
 _LEAST_CELL = 0.5  # the volume of a sheared voxel, over that of a square one
 
 
@@ -134,7 +136,7 @@ def read_activity(path: Path | str, *, uncorrected: bool = False) -> Image:
 
 
 def write_image(image: Image, path: Path | str) -> None:
-    """Write voxels and geometry only, all or nothing. The same image always gives the same bytes."""
+    """Write only voxels, geometry and a failed run's mark, all or nothing. The same image always gives the same bytes."""
     path = Path(path)
     extension = image_extension(path)
     if extension not in WRITABLE:
@@ -144,7 +146,10 @@ def write_image(image: Image, path: Path | str) -> None:
         with replacing(path) as temporary, tempfile.TemporaryDirectory() as folder:
             # ITK takes only lower-case extensions, and ignores the compression level for NIfTI.
             plain = Path(folder, "image" + extension.removesuffix(".gz"))
-            sitk.WriteImage(image.to_sitk(), str(plain), useCompression=True, compressionLevel=_QUICK_COMPRESSION)
+            volume = image.to_sitk()
+            if image.rejected:
+                volume.SetMetaData(_NOTES, REJECTED_MARK)
+            sitk.WriteImage(volume, str(plain), useCompression=True, compressionLevel=_QUICK_COMPRESSION)
             # ITK's NIfTI writer does not notice a full disk.
             if plain.suffix == ".nii" and plain.stat().st_size < image.array.nbytes:
                 raise InputError(f"{path} cannot be written: no space is left in {plain.parent.parent}")
@@ -199,7 +204,7 @@ def _read(path: Path, modality: str | None = None, channel: str | None = None, *
     grid = image.grid
     if not (np.isfinite(grid.origin).all() and abs(np.linalg.det(np.reshape(grid.direction, (3, 3)))) > _LEAST_CELL):
         raise InputError(f"{path} has a damaged header: its origin or its axes make no sense")
-    return replace(image, header=header_beside(path))
+    return replace(image, header=header_beside(path)).marked(image.rejected)
 
 
 def _as_signal(image: Image, path: Path) -> Image:
@@ -226,7 +231,8 @@ def _read_with_itk(path: Path, image_io: str) -> Image:
             voxels = sitk.GetArrayFromImage(reader.Execute())
     except RuntimeError as error:
         raise InputError(f"{path} is cut off or damaged, or its data file is missing") from error
-    return Image(voxels.astype(np.float32, copy=False).reshape(grid.shape), grid)
+    rejected = reader.HasMetaDataKey(_NOTES) and reader.GetMetaData(_NOTES) == REJECTED_MARK
+    return Image(voxels.astype(np.float32, copy=False).reshape(grid.shape), grid).marked(rejected)
 
 
 def _finite(image: Image, path: Path, background: float | None = None) -> Image:

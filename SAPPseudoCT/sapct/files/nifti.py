@@ -20,6 +20,7 @@ from sapct.errors import InputError
 from sapct.files.formats import other_half
 from sapct.files.limits import check_dimensions, check_size
 from sapct.files.repairs import is_sheared
+from sapct.header import REJECTED_MARK
 from sapct.image import Array, Grid, Image
 
 _GZIP = b"\x1f\x8b"
@@ -64,7 +65,7 @@ def read_nifti(path: Path) -> Image:
     if slope != 0 and (slope, intercept) != (1, 0) and math.isfinite(slope):
         voxels *= slope
         voxels += intercept
-    return Image(voxels.reshape(grid.shape), grid)
+    return Image(voxels.reshape(grid.shape), grid).marked(header["descrip"].item() == REJECTED_MARK.encode())
 
 
 def _opened(path: Path) -> BufferedIOBase:

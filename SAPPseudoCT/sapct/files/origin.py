@@ -12,6 +12,8 @@ from typing import Any
 from sapct.header import STANDARD_KVP, Header
 
 RUN_RECORD = "run.json"
+REJECTED = "rejected"
+"""The folder, among a run's results, for the images of a run that failed."""
 RESULT_MR = "preprocessed/mr.nii.gz"
 """What a run keeps of the MR, so that a reference CT can be aligned to it later."""
 RESULT_IMAGES = ("pseudo_ct", "mumap", "bone", "body", "lungs", "asm", "uncertainty")
@@ -26,7 +28,13 @@ def result_tags(record: Mapping[str, Any]) -> dict[str, Any]:
     """The fields of `Header` for the images of the run with this `run.json`."""
     kvp = record["settings"]["attenuation"]["kvp"]
     is_guess = kvp == STANDARD_KVP and record.get("atlases_of_unknown_kvp", True)
-    return {"marks": record.get("patient", {}).get("marks", {}), "kvp": None if is_guess else float(kvp)}
+    tags = {"marks": record.get("patient", {}).get("marks", {}), "kvp": None if is_guess else float(kvp)}
+    return tags | ({"rejected": True} if has_failed(record) else {})
+
+
+def has_failed(record: Mapping[str, Any]) -> bool:
+    """Whether a run's verdict is fail. The records of version 0.1.0 have none."""
+    return record.get("verdict", {}).get("overall") == "fail"
 
 
 def header_beside(image: Path) -> Header | None:
@@ -34,7 +42,7 @@ def header_beside(image: Path) -> Header | None:
         return _header(json.loads(tags_file(image).read_bytes()))
     image = image.resolve()
     if image.name.removesuffix(".nii.gz") in RESULT_IMAGES:
-        for folder in image.parents[: 2 if image.parent.name == "rejected" else 1]:
+        for folder in image.parents[: 2 if image.parent.name == REJECTED else 1]:
             with suppress(OSError, ValueError, KeyError, TypeError):  # no record, or another program's
                 return _header(result_tags(json.loads((folder / RUN_RECORD).read_bytes())), folder)
     return None

@@ -13,7 +13,7 @@ import numpy as np
 
 from sapct.attenuation import hu_to_mu, rescaled
 from sapct.files.images import write_image
-from sapct.files.origin import RESULT_IMAGES, RESULT_MR, RUN_RECORD
+from sapct.files.origin import REJECTED, RESULT_IMAGES, RESULT_MR, RUN_RECORD, has_failed
 from sapct.findings import Finding
 from sapct.image import AIR_HU, Grid, Image
 from sapct.library.storage import Library
@@ -28,8 +28,8 @@ from sapct.pipeline.target import Target
 from sapct.preprocess.lungs import volume_ml
 from sapct.preprocess.scan import Scan
 from sapct.progress import Progress, silent
-from sapct.quality.estimate import estimate_findings
-from sapct.quality.verdict import REJECTED, verdict_of
+from sapct.quality.estimate import checked
+from sapct.quality.verdict import verdict_of
 from sapct.registration import require_engine
 from sapct.settings import Settings
 from sapct.storage.hashes import digest
@@ -114,8 +114,7 @@ def run(
         del patient, target  # four channels at full size are a gigabyte
         prediction = Prediction(scan, atlases, entries, atlases.on_scale(settings), steps)
         asm = scan.mr.like(prediction.asm(chosen))
-        estimate = prediction.estimate(chosen)
-        findings += estimate_findings(estimate, prediction.inputs(chosen), chosen)
+        estimate = checked(prediction.estimate(chosen), prediction.inputs(chosen), chosen)
         if not chosen.bone_only:
             estimate = replace(estimate, values=rescaled(estimate.values, atlases.kvp, settings.attenuation.kvp))
         findings += estimate.findings
@@ -136,7 +135,8 @@ def run(
 
         def write_images() -> None:
             images = result_images(scan, estimate, asm, grid, settings)
-            list(each(lambda name: write_image(images[name], image_folder(folder, record) / f"{name}.nii.gz"), images))
+            home, failed = image_folder(folder, record), has_failed(record)
+            list(each(lambda name: write_image(images[name].marked(failed), home / f"{name}.nii.gz"), images))
             write_image(scan.mr.rounded(), folder / RESULT_MR)
 
         def write_report() -> None:
@@ -155,7 +155,7 @@ def run(
 
 def image_folder(out: Path, record: dict[str, Any]) -> Path:
     """Where a run's images are. Those of a failed run lie apart, so that no script takes them for a result."""
-    return out / REJECTED if record["verdict"]["overall"] == "fail" else out
+    return out / REJECTED if has_failed(record) else out
 
 
 def result_images(scan: Scan, estimate: Estimate, asm: Image, grid: Grid, settings: Settings) -> dict[str, Image]:

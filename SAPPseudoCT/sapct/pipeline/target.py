@@ -17,12 +17,6 @@ from sapct.numerics.resampling import onto
 from sapct.pipeline.graph import Dependencies
 from sapct.pipeline.patient import Patient
 from sapct.pipeline.runner import StageRunner
-from sapct.quality import channels
-from sapct.quality.body import given_body_findings, outline_findings
-from sapct.quality.contrast import contrast_findings
-from sapct.quality.lungs import doubtful_seeds, given_lung_findings, lung_findings
-from sapct.quality.slices import Slices
-from sapct.quality.verdict import failures
 from sapct.preprocess.artefacts.effusion import fluid_in
 from sapct.preprocess.artefacts.swaps import unswapped
 from sapct.preprocess.artefacts.truncation import cut_findings, missing_body, outline_beyond, pet_outline, widened
@@ -32,6 +26,12 @@ from sapct.preprocess.dixon import opposed_ratio, water_and_fat
 from sapct.preprocess.grid import working_grid
 from sapct.preprocess.lungs import segment_lungs
 from sapct.preprocess.scan import Scan
+from sapct.quality import channels
+from sapct.quality.body import given_body_findings, outline_findings
+from sapct.quality.contrast import contrast_findings
+from sapct.quality.lungs import doubtful_seeds, given_lung_findings, lung_findings
+from sapct.quality.slices import Slices
+from sapct.quality.verdict import failures
 from sapct.settings import Settings
 
 _REPORTED_ML = 5.0
@@ -192,7 +192,8 @@ class Target:
             if image := self.patient.images.get(role):
                 with self._blaming(role):
                     channels.check_same_scan(mr, image)
-                    if role == "out_phase" or not (water and fat):
+                    # A lean patient has few voxels of pure fat, so the sum is the better test of it.
+                    if role != "fat" or not water:
                         check(mr, image)
         if water and fat:
             with self._blaming("water"):

@@ -21,7 +21,7 @@ _DIM_SHARES = (0.035, 0.08)
 _TOLERANCE_MM = 3.0
 _SURELY_TISSUE = 0.6  # of the median signal
 _MASK_SHARES = (0.012, 0.05)
-_MOST_ADDED = 0.2
+_MOST_ADDED, _MOST_SKEW = 0.2, 1.3
 
 
 def outline_findings(body: Image, slices: Slices) -> list[Finding]:
@@ -62,14 +62,18 @@ def dim_share(slices: Slices) -> float:
 
 
 def given_body_findings(given: Image, found: Image, mr: Image, settings: Body) -> list[Finding]:
-    """A user's mask against the MR. It may add cut arms or a void, and leave out a ghost, but not tissue or lungs."""
+    """A user's mask against the MR. It may add cut arms or a void, but not leave out tissue or lungs."""
     voxel, size = mr.grid.voxel_mm, given.array.sum()
     tolerance = max(_TOLERANCE_MM, voxel.min())
-    threshold = _SURELY_TISSUE * np.median(thinned(mr.array[given.array])) / soft_tissue_level(mr.array)
+    inside, level = thinned(mr.array[given.array]), soft_tissue_level(mr.array)
+    threshold = _SURELY_TISSUE * np.median(inside) / level
     sure = found.array & segment_body(mr, replace(settings, threshold=float(np.clip(threshold, 0.35, 0.9)))).array
     left_out = sure & ~dilate(given.array, tolerance, voxel)
     added = given.array & ~dilate(found.array, tolerance, voxel)
     missing, extra = left_out.sum() / max(sure.sum(), 1), added.sum() / size
+    if soft_tissue_level(inside) > _MOST_SKEW * level:
+        message = "The signal outside the given body mask, such as noise or a ghost, upsets the MR's intensity scale."
+        return [Finding("body-implausible", message)]
     if max(missing, extra) <= _MASK_SHARES[0]:
         return []
     shifted = min(missing, extra) > _MASK_SHARES[0]

@@ -43,7 +43,7 @@ class Slices:
 
     @cached_property
     def skin_peaks(self) -> Array:
-        """For each voxel of the skin, the highest signal near it: that of subcutaneous fat. Empty if there is no skin."""
+        """The highest signal near each voxel of the skin, which is that of fat. Empty if there is no skin."""
         skin = self.seen & (self.depth <= self.pixel_mm + 0.01)
         peaks = ndimage.maximum_filter(self.signal, 2 * np.rint(_FAT_MM / self.voxel).astype(int) + 1)[skin]
         return peaks if peaks.size > _FEWEST else peaks[:0]

@@ -5,9 +5,6 @@ from typing import Any
 
 from sapct.findings import KINDS, PARTS, Finding, Kind
 
-REJECTED = "rejected"
-"""The folder, among a run's results, for the images of a run that failed."""
-
 _GRADES = {"note": "pass", "check": "check", "fail": "fail"}
 _RANKS = list(_GRADES)
 

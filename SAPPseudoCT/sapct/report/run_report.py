@@ -1,4 +1,4 @@
-"""The HTML report of a run: findings, then pictures of the results, then times and settings."""
+"""The HTML report of a run: the verdict and findings, then pictures of the results, then times and settings."""
 
 from __future__ import annotations
 
@@ -8,7 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sapct.channels import CHANNELS, Content, holding
+from sapct.findings import KINDS, PARTS
 from sapct.image import Image
+from sapct.quality.verdict import rank
 from sapct.report import pictures, planes
 from sapct.report.page import render_page
 from sapct.report.pictures import Outline, Window
@@ -71,7 +73,9 @@ def run_report(record: Mapping[str, Any], images: Mapping[str, Image]) -> str:
     return render_page(
         "run.html",
         record=record,
-        findings=list(_illustrated(record["findings"], mr, window)),
+        findings=list(_illustrated(sorted(record["findings"], key=lambda one: -rank(KINDS[one["kind"]])), mr, window)),
+        kinds=KINDS,
+        parts=PARTS,
         pictures=drawn,
         sequences=sequences,
         shares=_shares(asm, body, record["atlases"]),

@@ -19,7 +19,7 @@ from sapct.pipeline.demo import make_demo
 from sapct.pipeline.graph import GRAPH, LAST_STAGE, stages_until
 from sapct.pipeline.patient import Patient
 from sapct.pipeline.prediction import Prediction
-from sapct.pipeline.run import REPORT, run
+from sapct.pipeline.run import REPORT, image_folder, run
 from sapct.pipeline.runner import StageRunner
 from sapct.pipeline.target import Target
 from sapct.preprocess.lungs import volume_ml
@@ -129,7 +129,7 @@ class Session:
             progress=self.progress,
         )
         # The masks stay on the working grid, where a correction is used voxel for voxel.
-        images = {path.name.removesuffix(".nii.gz"): str(path) for path in out.glob("*.nii.gz")}
+        images = {path.name.removesuffix(".nii.gz"): str(path) for path in image_folder(out, record).glob("*.nii.gz")}
         images = {name: path for name, path in images.items() if name not in ("body", "lungs")}
         self.announce(LAST_STAGE, images=images, atlases=record["atlases"], record=record, report=str(out / REPORT))
 

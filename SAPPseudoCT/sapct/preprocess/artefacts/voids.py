@@ -84,7 +84,9 @@ def _bites(solid: Array, voxel: Array) -> Array:
 
 def _pits(solid: Array, voxel: Array) -> Array:
     """Voids too small for `_bites`: hollows that are walled in closely, in skin that is otherwise smooth."""
-    labels, _ = components(_enclosed(solid, voxel, _PIT_CLEARANCE_MM, _PIT_REACH_MM), np.ones((3, 3, 3)))
+    labels, _ = components(
+        _enclosed(solid, voxel, max(_PIT_CLEARANCE_MM, voxel.max()), _PIT_REACH_MM), np.ones((3, 3, 3))
+    )
     pits, around = np.zeros_like(solid), np.ceil(_RING_MM[1] / voxel).astype(int) + 1
     for label, box in enumerate(ndimage.find_objects(labels), 1):
         box = tuple(slice(max(side.start - n, 0), side.stop + n) for side, n in zip(box, around, strict=True))
@@ -98,10 +100,13 @@ def _pit(core: Array, solid: Array, voxel: Array) -> Array:
     radii = np.linalg.norm(offsets, axis=-1)
     ring = (radii > _RING_MM[0]) & (radii < _RING_MM[1])
     skin = offsets[ring & (ndimage.binary_dilation(solid) != ndimage.binary_erosion(solid, border_value=1))]
-    if len(skin) < _FEWEST_RING_POINTS:
+    if len(skin) < _FEWEST_RING_POINTS or solid[ring].all():
         return np.zeros_like(core)
     axes = np.linalg.svd(skin - skin.mean(0), full_matrices=False)[2]
-    axes[2] *= np.sign(offsets[ring & ~solid].mean(0) @ axes[2])
+    outwards = (offsets[ring & ~solid].mean(0) - skin.mean(0)) @ axes[2]
+    if abs(outwards) < _RING_MM[0] / 4:  # a slit, such as that between the thighs
+        return np.zeros_like(core)
+    axes[2] *= np.sign(outwards)
 
     def terms(points: Array) -> tuple[Array, Array]:
         u, v, height = np.moveaxis(points @ axes.T, -1, 0)
