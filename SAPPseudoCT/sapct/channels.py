@@ -65,7 +65,9 @@ CHANNELS = {
             ("ute",),
             "zte",
         ),
-        Channel("pet", "PET", Content.SUV, "a PET in SUV, to find lung lesions", stored_as="pet"),
+        Channel(
+            "pet", "PET", Content.SUV, "a PET in SUV, to find lung lesions and to complete cut arms", stored_as="pet"
+        ),
         Channel(
             "nac_pet",
             "Uncorrected PET",

@@ -42,7 +42,7 @@ def small(cases, tmp_path_factory):
             image = read_image(case / f"{name}.nii.gz")
             write_image(image.cropped(np.s_[56:76, :, :]), folder / "cases" / case.name / f"{name}.nii.gz")
     settings = folder / "settings.toml"
-    settings.write_text("learning.steps = 40\nlearning.samples = 8000\npreprocess.n4_iterations = 0\n")
+    settings.write_text("learning.steps = 600\nlearning.samples = 8000\npreprocess.n4_iterations = 0\n")
     (folder / "cases" / "phantom-4").rename(folder / "patient")
     build_library(folder / "cases", folder / "library", settings=read_settings(settings))
     return SimpleNamespace(settings=settings, **{name: folder / name for name in ("cases", "patient", "library")})

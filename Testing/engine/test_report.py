@@ -58,6 +58,7 @@ def images():
 @pytest.fixture
 def record():
     return {
+        "verdict": {"overall": "pass", "body": "pass", "lungs": "pass", "bone": "pass", "reasons": []},
         "version": "1.2.3",
         "method": "sap",
         "patient": {"id": "", "study_date": ""},

@@ -136,7 +136,7 @@ def read_activity(path: Path | str, *, uncorrected: bool = False) -> Image:
 
 
 def write_image(image: Image, path: Path | str) -> None:
-    """Write only voxels, geometry and a failed run's mark, all or nothing. The same image always gives the same bytes."""
+    """Write voxels, geometry and a failed run's mark, all or nothing. One image always gives the same bytes."""
     path = Path(path)
     extension = image_extension(path)
     if extension not in WRITABLE:

@@ -17,7 +17,7 @@ def verdict_of(findings: Iterable[Finding]) -> dict[str, Any]:
         {'overall': 'check', 'body': 'pass', 'lungs': 'check', 'bone': 'pass', 'reasons': ['Only one lung.']}
     """
     graded = sorted(((KINDS[one.kind], one.message) for one in findings), key=lambda pair: -rank(pair[0]))
-    parts = {part: _grade(kind for kind, _ in graded if kind.part == part) for part in PARTS}
+    parts: dict[str, str] = {part: _grade(kind for kind, _ in graded if kind.part == part) for part in PARTS}
     reasons = [message for kind, message in graded if rank(kind)]
     return {"overall": _grade(kind for kind, _ in graded), **parts, "reasons": reasons}
 
