@@ -87,6 +87,12 @@ def test_channels_that_do_not_belong_together_are_refused(phantom, name):
         _ = target(**WRONG_CHANNELS[name](phantom)).scan
 
 
+def test_a_pet_may_show_body_where_the_mr_is_padded(phantom):
+    padded = phantom.mr.array.copy()
+    padded[:50, :22] = 0
+    assert target(phantom.mr.like(padded), pet=phantom.pet).scan.pet is phantom.pet
+
+
 @pytest.mark.parametrize("factor", [3.5, 0.003])
 def test_a_pet_that_is_not_in_suv_fails_the_lungs(phantom, factor):
     assert kinds(target(phantom.mr, pet=phantom.pet.like(phantom.pet.array * factor))) == ["pet-not-suv"]
@@ -95,6 +101,7 @@ def test_a_pet_that_is_not_in_suv_fails_the_lungs(phantom, factor):
 WRONG_MASKS = {
     "half": lambda p: {"body_mask": p.body.like(p.body.array & (np.arange(112) < 56)[:, None, None])},
     "holes": lambda p: {"body_mask": p.body.like(p.body.array & ~p.lungs.array)},
+    "one hole": lambda p: {"body_mask": p.body.like(p.body.array & ~left_lung(p))},
     "shifted body": lambda p: {"body_mask": moved(p.body, 0, 21, 0)},
     "empty": lambda p: {"lung_mask": p.lungs.like(np.zeros_like(p.lungs.array))},
     "shifted lungs": lambda p: {"lung_mask": moved(p.lungs, 0, 0, 40)},

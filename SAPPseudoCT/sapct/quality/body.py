@@ -21,6 +21,7 @@ _DIM_SHARES = (0.035, 0.08)
 _TOLERANCE_MM = 3.0
 _SURELY_TISSUE = 0.6  # of the median signal
 _MASK_SHARES = (0.012, 0.05)
+_A_LUNG_ML = 1000.0  # in a whole body it is only one percent
 _MOST_ADDED, _MOST_SKEW = 0.2, 1.3
 
 
@@ -33,6 +34,9 @@ def outline_findings(body: Image, slices: Slices) -> list[Finding]:
             f"The body mask, of {litres:.0f} litres, {'fills the whole image and ' * full}is {section_cm2:.0f} cm² in "
             "cross-section. The air around the patient is not dark: the MR is too noisy, or is no magnitude image."
         )
+        return [Finding("body-implausible", message)]
+    if full and slices.lungs[:, [0, -1]][:, :, [0, -1]].any():
+        message = "The body fills the whole image, and its corners are dark. That may be air, as well as lung."
         return [Finding("body-implausible", message)]
     if full:
         message = "The body fills the whole image. If there is air around the patient, its signal is not near zero."
@@ -74,7 +78,8 @@ def given_body_findings(given: Image, found: Image, mr: Image, settings: Body) -
     if soft_tissue_level(inside) > _MOST_SKEW * level:
         message = "The signal outside the given body mask, such as noise or a ghost, upsets the MR's intensity scale."
         return [Finding("body-implausible", message)]
-    if max(missing, extra) <= _MASK_SHARES[0]:
+    too_much = missing > _MASK_SHARES[1] or volume_ml(mr.like(left_out)) > _A_LUNG_ML
+    if max(missing, extra) <= _MASK_SHARES[0] and not too_much:
         return []
     shifted = min(missing, extra) > _MASK_SHARES[0]
     message = (
@@ -82,7 +87,7 @@ def given_body_findings(given: Image, found: Image, mr: Image, settings: Body) -
         f"of the mask lies in the MR's air.{' It may be shifted, or of another scan.' * bool(shifted)}"
     )
     position = middle(_larger(left_out, added), mr.grid)
-    if shifted or missing > _MASK_SHARES[1] or extra > _MOST_ADDED:
+    if shifted or too_much or extra > _MOST_ADDED:
         return [Finding("body-mask-wrong", message, position)]
     return [Finding("body-doubtful", message, position)]
 

@@ -101,7 +101,8 @@ def pet_mismatch(pet: Image, body: Image, lungs: Image, mr: Image) -> tuple[floa
     # Clipped, or the brain and the bladder would outweigh the outline.
     usual = np.median(activity[inside & shared & (activity > 0)])
     activity = np.clip(activity, 0, usual)
-    outside = ~dilate(inside, _PET_BLUR_MM, grid.voxel_mm) & surely_seen(mr, grid)
+    # Zeros pad an oblique or a stitched MR, and may hide body.
+    outside = ~dilate(inside, _PET_BLUR_MM, grid.voxel_mm) & surely_seen(mr, grid) & (mr.resampled(grid).array > 0)
     # Slices without any activity are padding.
     deep = erode(inside, _PET_BLUR_MM, grid.voxel_mm) & shared & activity.any((1, 2), keepdims=True)
     empty = (activity < _NO_UPTAKE * usual) & (regrid(lungs, grid).array < 0.5)

@@ -11,7 +11,7 @@ from sapct.numerics.filters import blur
 from sapct.numerics.masks import components, dilate
 from sapct.preprocess.signal import soft_tissue_level
 
-_SPACING_MM = 4.0
+_SPACING_MM = 2.9  # finer voxels are thinned
 _WINDOW_MM = 10.0
 _SWAPPED, _RIGHT = 1, 2
 _CLEAR = 0.6  # a local correlation
@@ -21,7 +21,7 @@ _SMALLEST_ML = 30.0
 
 def swapped_regions(mr: Image, body: Image, water: Image, fat: Image) -> Array:
     """The voxels whose water and fat must be exchanged."""
-    steps = np.maximum(_SPACING_MM // mr.grid.voxel_mm, 1).astype(int)
+    steps = np.ceil(_SPACING_MM / mr.grid.voxel_mm).astype(int)
     some = tuple(slice(None, None, step) for step in steps)
     signal, inside, w, f = (image.array[some] for image in (mr, body, water, fat))
     voxel, signal = mr.grid.voxel_mm * steps, signal / np.float32(soft_tissue_level(signal))
