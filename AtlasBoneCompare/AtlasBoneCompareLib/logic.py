@@ -71,7 +71,9 @@ class AtlasBoneCompareLogic(ScriptedLoadableModuleLogic):
         arguments.append(f"--activity={image_path(Path(state.library), entry, 'pet')}")
         return self._petBias("simulate", case, arguments, self.engine.outbox(), vois)
 
-    def measurePetBias(self, ct: Node, reference: Node, pets: Mapping[str, Node], vois: Node = None) -> Job:
+    def measurePetBias(
+        self, ct: Node, reference: Node, pets: Mapping[str, Node], vois: Node = None, samePatient: bool = False
+    ) -> Job:
         """Measure the bias of `pets`, each reconstructed with a method's μ-map, against the CT-corrected PET."""
         if not (ct and reference and pets):
             raise InputError("Choose the real CT, the PET that was corrected with it, and a PET to test.")
@@ -79,6 +81,7 @@ class AtlasBoneCompareLogic(ScriptedLoadableModuleLogic):
         arguments = [f"--ct={outbox.file('ct', ct)}", f"--reference={outbox.file('reference', reference)}"]
         for number, (name, pet) in enumerate(pets.items()):
             arguments.append(f"--pet={_fileName(name)}={outbox.file(f'pet{number}', pet)}")
+        arguments += ["--same-patient"] * samePatient
         return self._petBias("measure", reference.GetName(), arguments, outbox, vois)
 
     def _petBias(self, mode: str, subject: str, arguments: list[str], outbox: Outbox, vois: Node) -> Job:

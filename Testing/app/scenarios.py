@@ -218,6 +218,44 @@ def the_pet_bias_is_simulated_and_measured(user):
     assert float(rows["Lungs"]) == 10
 
 
+def two_patients_are_refused_until_one_person_is_ticked(user):
+    def tags(node):
+        return {"patient_id": node.GetID()}
+
+    def refused_until_ticked(module, button, box):
+        slicer.util.selectModule(module.moduleName)
+        user.start(button)
+        user.idle()
+        assert "Patient IDs differ" in module.progress.ui.message.text
+        box.click()
+        user.press(button)
+        assert "differ" not in module.progress.ui.message.text
+        box.click()
+
+    panel, before = user.compare.pet.ui, user.compare.logic.state.get("bias")["folder"]
+    panel.mode.currentIndex = 1
+    panel.ct.setCurrentNode(user.state.input("ct"))
+    panel.reference.setCurrentNode(user.state.input("pet"))
+    user.pause()
+    panel.pets.findItems("brighter", qt.Qt.MatchExactly)[0].setCheckState(qt.Qt.Checked)
+    with mock.patch("SAPPseudoCTLib.scene.outbox.tagsOf", tags):
+        refused_until_ticked(user.compare, panel.runButton, panel.samePatient)
+        refused_until_ticked(user.sap, user.sap.stages.rows["body"].runButton, user.sap.ui.samePatient)
+    assert user.compare.logic.state.get("bias")["folder"] != before
+    assert not user.state.samePatient
+
+
+def a_pet_that_links_out_of_the_library_is_not_read(user):
+    entry = next(entry for entry in user.state.manifest().atlases if entry.id == "phantom-2")
+    pet = Path(user.state.library, "atlases", entry.folder, "pet.nii.gz")
+    pet.symlink_to(outside := pet.rename(user.folder / "outside.nii.gz"))
+    try:
+        with TestCase().assertRaisesRegex(InputError, "leads out of the library"):
+            user.compare.logic.simulatePetBias("phantom-2")
+    finally:
+        outside.replace(pet)
+
+
 def closing_the_scene_mid_run_is_safe_and_leaves_no_images(user):
     slicer.util.selectModule("SAPPseudoCT")
     user.press(user.sap.results.ui.selectionButton)

@@ -64,3 +64,7 @@ def test_a_list_that_is_unclear_is_named_with_its_line(tmp_path, text, cause):
 )
 def test_a_list_in_any_encoding_of_excel_or_notepad_gives_the_same_cases(tmp_path, start, encoding):
     assert listed(tmp_path, start + CLEAN.replace("\n", "\r\n"), encoding) == listed(tmp_path, CLEAN)
+
+
+def test_a_row_of_totals_is_no_case(tmp_path):
+    assert listed(tmp_path, CLEAN.rstrip() + "\nTotal,2,2\n") == listed(tmp_path, CLEAN)

@@ -6,12 +6,14 @@ import shutil
 import numpy as np
 import pytest
 from pet_support import saved, write_dicom
+from scans import uncorrected_pet
 
 import sapct
 from sapct.cli import main
 from sapct.errors import InputError
 from sapct.files.identity import check_examination, check_person, marks_of
 from sapct.header import Header
+from sapct.numerics.masks import erode
 from sapct.synthesis.methods.sap_plus.model import kept_corrector
 
 ANNA = {"PatientID": "A-4711", "PatientName": "Rossi^Anna", "PatientBirthDate": "19700102", "StudyDate": "20240305"}
@@ -135,6 +137,36 @@ def test_a_result_without_its_record_is_not_exported_under_an_mr_of_another_body
     other = write_dicom(mr.like(np.roll(mr.array, 7, 1)), tmp_path / "other", "MR", **BERT)
     with pytest.raises(InputError, match="outside the body"):
         sapct.export_ct(alone, tmp_path / "b", mr=other)
+
+
+def shrunk(image, body):
+    """As of a slimmer patient in the same place."""
+    return image.like(image.array * erode(body.array, 35, body.grid.voxel_mm * [100, 1, 1]))
+
+
+def test_without_tags_a_result_is_exported_only_under_the_mr_that_it_shows(small, mr, tmp_path):
+    sapct.run(sapct.Patient(mr), small.library, out := tmp_path / "out", method="three-class")
+    alone, body = shutil.copy(out / "pseudo_ct.nii.gz", tmp_path), sapct.read_mask(out / "body.nii.gz")
+    own, slimmer = (write_dicom(one, tmp_path / n, "MR", **ANNA) for n, one in (("a", mr), ("b", shrunk(mr, body))))
+    for ct, cause in ((out / "pseudo_ct.nii.gz", "anatomy"), (alone, "outside")):
+        assert sapct.export_ct(ct, tmp_path / cause, mr=own) == []
+        with pytest.raises(InputError, match=cause):
+            sapct.export_ct(ct, tmp_path / "other", mr=slimmer)
+
+
+def test_without_tags_a_mumap_is_exported_only_for_a_pet_that_lies_in_its_body(phantom, tmp_path):
+    mu, pet = saved(phantom.mr.like(sapct.hu_to_mu(phantom.true_ct.array)), tmp_path / "mu.nii"), phantom.pet
+    body = phantom.body.resampled(pet.grid)
+
+    def export(image):
+        sapct.export_mumap(mu, tmp_path / "out.nii", pet=saved(image, tmp_path / "pet.nii"), overwrite=True)
+        return sapct.read_image(tmp_path / "out.nii")
+
+    for right in (pet, uncorrected_pet(phantom), pet.like(np.zeros_like(pet.array))):
+        assert export(right).grid.matches(right.grid)
+    for wrong in (pet.like(np.roll(pet.array, round(50 / pet.grid.spacing[1]), 1)), shrunk(pet, body)):
+        with pytest.raises(InputError, match="not of one examination"):
+            export(wrong)
 
 
 def test_a_report_names_its_patient_and_nobody_else(small, result):

@@ -90,3 +90,11 @@ def test_a_key_in_another_letter_case_does_not_mirror_the_points(tmp_path):
 def test_a_short_table_in_unicode_keeps_its_minus_sign(tmp_path, encoding):
     (tmp_path / "seeds.txt").write_text("label,l,p,s\nLünge,−60.5,12.25,300.5\nB,70.5,−8.5,310.25\n", encoding)
     assert read_seeds(tmp_path / "seeds.txt") == [(-60.5, 12.25, 300.5), (70.5, -8.5, 310.25)]
+
+
+@pytest.mark.parametrize(
+    "last", ["Total,10,3.5,610", "Total:,,,610", "Average,5,1.75,305", ",10,3.5,610", "合計,10,3.5,610"]
+)
+def test_a_row_of_totals_is_no_seed(tmp_path, last):
+    (tmp_path / "seeds.csv").write_text(f"label,l,p,s\nA,-60,12,300\nB,70,-8.5,310\n{last}\n", "utf-8")
+    assert read_seeds(tmp_path / "seeds.csv") == [(-60, 12, 300), (70, -8.5, 310)]

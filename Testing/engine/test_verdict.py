@@ -74,6 +74,8 @@ WRONG_CHANNELS = {
     "exchanged": lambda p: {"mr": p.out_phase, "out_phase": p.mr},
     "pet as water": lambda p: {"mr": p.mr, "water": p.pet.resampled(p.mr.grid)},
     "pet as water, with fat": lambda p: {"mr": p.mr, "water": p.pet.resampled(p.mr.grid), "fat": p.fat},
+    "μ-map as water": lambda p: {"mr": p.mr, "water": p.mr.like(sapct.hu_to_mu(p.true_ct.array))},
+    "μ-map as water, with fat": lambda p: {"mr": p.mr, "water": WRONG_MR["mumap"](p), "fat": p.fat},
     "in-phase as water": lambda p: {"mr": p.mr, "water": p.mr},
     "another's fat": lambda p: {"mr": p.mr, "water": p.water, "fat": p.mr.like(make_patient(1, (7, 7, 8)).fat.array)},
     "pet beside the body": lambda p: {"mr": p.mr, "pet": moved(p.pet, 0, 70, 0)},

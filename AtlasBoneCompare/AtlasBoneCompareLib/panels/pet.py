@@ -23,6 +23,8 @@ class PetPanel:
         self._form = SettingsForm(self.ui.simulatedRows, module)
         self._listed: list[tuple[Node, str]] = []
         self.ui.mode.addItems(_MODES)
+        for selector in (self.ui.ct, self.ui.reference):
+            selector.connect("currentNodeChanged(vtkMRMLNode*)", lambda _: self.ui.samePatient.setChecked(False))
         self.ui.mode.connect("currentIndexChanged(int)", module.refreshSoon)
         fixHeight(self.ui.pets, 5 * rowHeight(self.ui.pets))
         module.addObserver(slicer.mrmlScene, slicer.mrmlScene.NodeAddedEvent, module.refreshSoon)
@@ -63,7 +65,8 @@ class PetPanel:
             pets = {node.GetName(): node for node in self._ticked()}
             if len(pets) < len(self._ticked()):
                 raise InputError("Two of the PETs have the same name; rename one.")
-            job = logic.measurePetBias(ui.ct.currentNode(), ui.reference.currentNode(), pets, ui.vois.currentNode())
+            ct, reference, vois = (selector.currentNode() for selector in (ui.ct, ui.reference, ui.vois))
+            job = logic.measurePetBias(ct, reference, pets, vois, ui.samePatient.checked)
         elif shown := logic.state.shown():
             job = logic.simulatePetBias(shown[0], ui.vois.currentNode())
         else:

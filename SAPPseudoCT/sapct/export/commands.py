@@ -11,7 +11,7 @@ from sapct.export.dicom_ct import axial, ct_series
 from sapct.export.dicom_mumap import Template
 from sapct.export.guards import check_hardware, check_rejected, marked
 from sapct.export.interfile import data_file, gantry_grid, write_interfile
-from sapct.export.outline import check_within
+from sapct.export.outline import check_mr, check_pet, check_template
 from sapct.export.series import write_series
 from sapct.files.dicom.series import Stack
 from sapct.files.dicom.volume import find_stack, suv_of, volume_of
@@ -28,9 +28,6 @@ from sapct.pet.smoothing import smoothed
 from sapct.storage.destinations import check_output_file
 
 _TISSUE_MU = 0.05
-_BODY_HU, _BODY_MU = -900, 0.01
-_MOST_MR_OUTSIDE = 0.1
-_MOST_BEYOND_TEMPLATE = 0.25  # the scanner's map may lack the arms
 
 
 @explained()
@@ -105,7 +102,7 @@ def export_ct(
     beyond = np.abs(np.subtract(grid.centre, ct.grid.centre)) + (grid.extent - ct.grid.extent) / 2
     if beyond.max() > max(ct.grid.spacing):
         raise InputError(f"{pseudo_ct} was not made from {mr}: they show different regions")
-    check_within(source, ct.like(ct.array > _BODY_HU), mr, pseudo_ct, _MOST_MR_OUTSIDE)
+    check_mr(source, ct, mr, pseudo_ct)
     write_series(marked(ct_series(ct, stack[0].sources[-1]), ct.rejected), Path(out))
     return findings
 
@@ -174,7 +171,9 @@ def export_mumap(
 
     values = _placed(mu, mumap, grid, pet or template)
     if vendor:
-        check_within(source, vendor.mu.like(vendor.mu.array > _BODY_MU), mumap, template, _MOST_BEYOND_TEMPLATE)
+        check_template(vendor.mu, source, template, mumap)
+    elif pet:
+        check_pet(target, source, pet, mumap)
     findings += _shortfalls(Image(values, grid), mu.grid, kept=vendor is not None) if pet or template else []
     if vendor:
         values = values + np.maximum(1 - coverage(mu.grid, grid), 0) * vendor.mu.array

@@ -83,12 +83,19 @@ def _table_points(text: str) -> list[Point]:
     for system in ("lps", "ras"):
         if found := table(text, set(system).issubset):
             rows = ((line, dict(zip(found[0], cells, strict=False))) for line, cells in found[1])
-            return [
+            points = [
                 _point([row[axis] for axis in system], f"line {line}", _sign(system))
                 for line, row in rows
                 if _is_placed(row.get("defined"), f"line {line}")
             ]
+            return points[:-1] if _ends_in_its_sum(points) else points
     raise ValueError("it needs the columns l, p, s or r, a, s, which say in which directions the numbers count")
+
+
+def _ends_in_its_sum(points: list[Point]) -> bool:
+    """A row of totals, whatever it is called."""
+    columns = zip(*points, strict=True)
+    return len(points) > 2 and all(math.isclose(sum(above), last, abs_tol=0.1) for *above, last in columns)
 
 
 def _is_placed(status: Any, place: str) -> bool:

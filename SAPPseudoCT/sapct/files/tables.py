@@ -11,6 +11,7 @@ from sapct.errors import InputError
 
 DELIMITERS = ",;\t|"
 _ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+_TOTAL = re.compile(r"(grand_|sub_?)?(totals?|totale|totaal)|sum|summe|somme|ergebnis|gesamt|mean|average")
 Row = tuple[int, list[str]]
 """The line number, and the cells."""
 
@@ -48,11 +49,16 @@ def rows_of(text: str, delimiter: str) -> list[Row]:
 
 
 def table(text: str, is_header: Callable[[list[str]], bool]) -> tuple[list[str], list[Row]] | None:
-    """The header's keywords and the rows below it. Titles may stand above it, and it tells the delimiter."""
+    """The header's keywords and the rows below it. It tells the delimiter.
+
+    Titles above it and totals at the end are left out.
+    """
     for delimiter in DELIMITERS:
         rows = rows_of(text, delimiter)
         for index, (_, cells) in enumerate(rows):
             if is_header(header := [keyword(cell.lstrip("#")) for cell in cells]):
-                below = (row for row in rows[index + 1 :] if row[1] != cells and not row[1][0].startswith("#"))
+                below = [row for row in rows[index + 1 :] if row[1] != cells and not row[1][0].startswith("#")]
+                while below and _TOTAL.fullmatch(keyword(next(filter(None, below[-1][1])).rstrip(":"))):
+                    below.pop()
                 return header, [(line, row + [""] * (len(header) - len(row))) for line, row in below]
     return None

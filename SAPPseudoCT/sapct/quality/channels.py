@@ -13,8 +13,8 @@ from sapct.preprocess.grid import working_grid
 from sapct.preprocess.signal import soft_tissue_level
 
 _MOST_SLICES, _SPACING_MM = 24, 2.0
-_LEAST_ALIGNMENT, _LEAST_CORRELATION = 0.63, 0.9
-_MOST_EXCESS, _LEAST_SPREAD = 0.07, 0.1
+_LEAST_ALIGNMENT, _SURE_ALIGNMENT, _LEAST_CORRELATION = 0.63, 0.7, 0.9
+_MOST_EXCESS, _LEAST_SPREAD, _MOST_EVEN = 0.07, 0.1, 0.7
 _PET_SPACING_MM, _PET_BLUR_MM = 6.0, 12.0
 _MOST_MISMATCH, _NO_UPTAKE = 0.1, 0.1
 _RESTING_SUV, _NEAR_TUMOUR_SUV, _HIGHEST_LUNG_SUV, _TRUNK_ML = (0.05, 0.95), 1.5, 1.5, 10_000.0
@@ -42,10 +42,18 @@ def check_same_scan(in_phase: Image, part: Image) -> None:
         raise InputError("it has the same contrast as the in-phase MR; one of the two is not what it is given as")
 
 
+def has_edges_of(image: Image, other: Image) -> bool:
+    """Whether an MR has the edges that `other` has in its region. The same scan in another Dixon contrast does."""
+    return edge_alignment(_sampled(image, image.grid), _sampled(other, image.grid)) >= _SURE_ALIGNMENT
+
+
 def check_part(in_phase: Image, part: Image) -> None:
     """Refuse a water or fat image that cannot be a part of the in-phase image."""
-    if excess(_sampled(in_phase, in_phase.grid), _sampled(part, in_phase.grid), 0.8) > _MOST_EXCESS:
+    whole, own = _sampled(in_phase, in_phase.grid), _sampled(part, in_phase.grid)
+    if excess(whole, own, 0.8) > _MOST_EXCESS:
         raise InputError("it has signal where the in-phase MR has less; one of the two is not what it is given as")
+    if evenness(whole, own) > _MOST_EVEN:
+        raise InputError("fat and muscle are alike in it, as in a μ-map; it is no water or fat image")
 
 
 def check_opposed(in_phase: Image, out_phase: Image) -> None:
@@ -69,6 +77,14 @@ def excess(whole: Array, part: Array, quantile: float) -> float:
     """The share of the bright voxels of `part` in which its ratio to `whole` is well above this quantile."""
     ratios = _ratios(part, whole)
     return float((1.4 * ratios < np.quantile(ratios, 1 - quantile)).mean())
+
+
+def evenness(whole: Array, part: Array) -> float:
+    """The low signal of `part` over its high one. Water is low where `whole` is brightest, and fat in the muscle."""
+    tissue = whole >= soft_tissue_level(whole)
+    brightest = whole >= np.quantile(whole[tissue], 0.9)
+    low, high = min(np.quantile(part[one], 0.25) for one in (tissue, brightest)), np.quantile(part[tissue], 0.8)
+    return float(low / high) if high > 0 else 0.0
 
 
 def _ratios(one: Array, other: Array) -> Array:

@@ -24,6 +24,7 @@ _HU, _CONTRAST = (-1000, -150, 100, 400), (0, 1, 1, 2)  # air, soft tissue and b
 _SHIFT_MM, _SKIN_MM, _GAIN = 3.0, 0.85, 2.5e-3
 _MASK_SHIFT_MM, _MASK_GAIN = 5.0, 4.0
 _SETTLED_MM = 2.0  # aligning a CT a second time moves it by less
+_LEAST_VIEW_ML = 400.0  # in less, some move always fits better by chance
 _TO_THE_MR = "was aligned to the MR"
 _RIGIDLY = "was aligned to the candidate rigidly"
 _TO_THE_CANDIDATE = "was deformed onto the candidate. That may hide some of its errors; for fair scores give --mr"
@@ -106,6 +107,8 @@ def move_to_candidate(ct: Image, candidate: Image, mr: Image | None, settings: S
 
 def misplacement(ct: Image, candidate: Image, bone_hu: float) -> Offset | None:
     """The CT's offset from a pseudo-CT or a bone mask, if it is more than a method's own errors can explain."""
+    if ct.grid.matches(candidate.grid) and ct.array.size * ct.grid.voxel_ml < _LEAST_VIEW_ML:
+        return None
     ct = prepare_ct(ct, _COMPARED_MM)
     if is_mask := candidate.array.dtype == bool:
         fixed = onto(candidate.like(candidate.array.astype(np.float32)), working_grid(candidate.grid, _COMPARED_MM))
