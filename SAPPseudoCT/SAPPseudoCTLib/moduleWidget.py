@@ -11,7 +11,7 @@ from slicer.ScriptedLoadableModule import ScriptedLoadableModuleWidget
 from slicer.util import VTKObservationMixin
 
 from sapct.errors import InputError
-from SAPPseudoCTLib.dialogs import confirmed, loadPanel
+from SAPPseudoCTLib.dialogs import confirmed, loadPanel, quietly
 from SAPPseudoCTLib.engine import sharedEngine
 from SAPPseudoCTLib.interpreter import packagesFolder
 from SAPPseudoCTLib.job import EngineError, NotInstalledError
@@ -54,6 +54,7 @@ class ModuleWidget(ScriptedLoadableModuleWidget, VTKObservationMixin):
         scene = slicer.mrmlScene
         for event in (scene.EndCloseEvent, scene.EndImportEvent, scene.EndBatchProcessEvent, scene.NodeRemovedEvent):
             self.addObserver(scene, event, self.refreshSoon)
+        self.addObserver(scene, scene.NodeAboutToBeRemovedEvent, self._deselect)
 
     def cleanup(self) -> None:
         self._timer.stop()
@@ -112,6 +113,13 @@ class ModuleWidget(ScriptedLoadableModuleWidget, VTKObservationMixin):
 
     def onClick(self, button: qt.QAbstractButton, action: Callable[[], object], needsEngine: bool = False) -> None:
         button.connect("clicked()", lambda: self.start(action) if needsEngine else self.attempt(action))
+
+    @vtk.calldata_type(vtk.VTK_OBJECT)
+    def _deselect(self, _scene: object, _event: str, node: Node) -> None:
+        """A selector whose node is deleted would move on to a neighbour, as if the user had chosen that."""
+        for selector in self.parent.findChildren(slicer.qMRMLNodeComboBox):
+            if selector.noneEnabled and selector.currentNode() == node:
+                quietly(selector, selector.setCurrentNode, None)
 
     def _onChange(self, *_: object) -> None:
         self.refreshSoon()

@@ -40,6 +40,11 @@ class User:
     def idle(self):
         self.until(lambda: not self.engine.busy)
 
+    def reach(self, stage):
+        """Wait for a stage of the running job, but not beyond that job's end."""
+        self.until(lambda: self.engine.job.stage == stage or not self.engine.busy)
+        assert self.engine.busy, self.sap.progress.ui.message.text
+
     def start(self, button):
         self.pause()
         assert button.enabled
@@ -79,6 +84,7 @@ def main():
             except Exception:
                 unhandled.append(traceback.format_exc())
             outcomes[name] = "\n".join(unhandled) or "passed"
+            print(f"{name}: {outcomes[name]}", flush=True)
             unhandled.clear()
     (user.folder / "outcomes.json").write_text(json.dumps(outcomes))
 

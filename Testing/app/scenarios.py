@@ -43,7 +43,7 @@ def cancel_ends_the_process_and_keeps_finished_stages(user):
     user.pause()
     user.sap.library.ui.table.item(4, 0).setCheckState(qt.Qt.Unchecked)
     user.start(user.sap.ui.generateButton)
-    user.until(lambda: user.engine.job.stage == "register")
+    user.reach("register")
     pid = user.engine.child.pid
     user.sap.progress.ui.cancelButton.click()
     assert user.stale()[0] == "register"
@@ -119,6 +119,19 @@ def a_failed_run_is_shown_and_not_exported_unasked(user):
         user.state.setInput("pet", pet)
         slicer.mrmlScene.RemoveNode(in_kbq)
         user.press(user.sap.ui.generateButton)
+
+
+def a_deleted_input_is_not_replaced_by_another_volume(user):
+    water = user.state.input("water")
+    copy = slicer.modules.volumes.logic().CloneVolume(slicer.mrmlScene, water, "copy")
+    user.state.setInput("water", copy)
+    user.sap.export.ui.hardware.setCurrentNode(copy)
+    user.pause()
+    slicer.mrmlScene.RemoveNode(copy)
+    user.pause()
+    chosen = user.state.input("water"), user.sap.ui.water.currentNode(), user.sap.export.ui.hardware.currentNode()
+    user.state.setInput("water", water)
+    assert chosen == (None, None, None)
 
 
 def a_setting_reruns_only_from_its_stage(user):
@@ -233,7 +246,7 @@ def two_patients_are_refused_until_one_person_is_ticked(user):
         box.click()
 
     panel, before = user.compare.pet.ui, user.compare.logic.state.get("bias")["folder"]
-    panel.mode.currentIndex = 1
+    panel.mode.currentIndex, user.sap.ui.optionalBox.collapsed = 1, False
     panel.ct.setCurrentNode(user.state.input("ct"))
     panel.reference.setCurrentNode(user.state.input("pet"))
     user.pause()
@@ -262,7 +275,7 @@ def closing_the_scene_mid_run_is_safe_and_leaves_no_images(user):
     assert slicer.util.saveScene(str(user.folder / "scene.mrb"))
     user.state.change({"registration.stiffness": 2})
     user.start(user.sap.ui.generateButton)
-    user.until(lambda: user.engine.job.stage == "register")
+    user.reach("register")
     workspace = user.engine.folder
     slicer.mrmlScene.Clear()
     assert not user.engine.busy
