@@ -154,6 +154,12 @@ def test_without_tags_a_result_is_exported_only_under_the_mr_that_it_shows(small
             sapct.export_ct(ct, tmp_path / "other", mr=slimmer)
 
 
+def test_saying_that_it_is_one_person_does_not_put_a_result_under_another_anatomy(mr, result, tmp_path):
+    other = write_dicom(shrunk(mr, sapct.read_mask(result / "body.nii.gz")), tmp_path / "other", "MR", **BERT)
+    with pytest.raises(InputError, match="another anatomy"):
+        sapct.export_ct(result / "pseudo_ct.nii.gz", tmp_path / "ct", mr=other, same_patient=True)
+
+
 def test_without_tags_a_mumap_is_exported_only_for_a_pet_that_lies_in_its_body(phantom, tmp_path):
     mu, pet = saved(phantom.mr.like(sapct.hu_to_mu(phantom.true_ct.array)), tmp_path / "mu.nii"), phantom.pet
     body = phantom.body.resampled(pet.grid)

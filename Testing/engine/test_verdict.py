@@ -202,6 +202,14 @@ def test_rejected_images_are_exported_only_on_request_and_then_marked(failed, tm
     assert all(REJECTED_MARK.encode() in (tmp_path / name).read_bytes() for name in ("mu.hv", "mu.mha"))
 
 
+def test_a_rejected_mumap_of_half_the_body_is_exported_for_its_pet_on_request(phantom, tmp_path):
+    half = sapct.hu_to_mu(phantom.true_ct.array) * (np.arange(112) < 56)[:, None, None]
+    sapct.write_image(phantom.mr.like(half).marked(True), tmp_path / "mu.nii")
+    sapct.write_image(phantom.pet, tmp_path / "pet.nii")
+    sapct.export_mumap(tmp_path / "mu.nii", tmp_path / "out.nii", pet=tmp_path / "pet.nii", allow_rejected=True)
+    assert sapct.read_image(tmp_path / "out.nii").rejected
+
+
 def test_a_patient_is_refused_as_hardware_and_a_couch_is_added(phantom, tmp_path):
     mu = phantom.mr.like(sapct.hu_to_mu(phantom.true_ct.array))
     couch = np.zeros_like(mu.array)

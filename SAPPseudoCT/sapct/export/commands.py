@@ -102,7 +102,8 @@ def export_ct(
     beyond = np.abs(np.subtract(grid.centre, ct.grid.centre)) + (grid.extent - ct.grid.extent) / 2
     if beyond.max() > max(ct.grid.spacing):
         raise InputError(f"{pseudo_ct} was not made from {mr}: they show different regions")
-    check_mr(source, ct, mr, pseudo_ct)
+    if not ct.rejected:  # a failed run's outline may be anything
+        check_mr(source, ct, mr, pseudo_ct, tags_compared=not same_patient)
     write_series(marked(ct_series(ct, stack[0].sources[-1]), ct.rejected), Path(out))
     return findings
 
@@ -170,9 +171,9 @@ def export_mumap(
         findings.append(Finding("gantry", f"The scanner's axis was put at ({x:z.1f}, {y:z.1f}) mm, for {position}."))
 
     values = _placed(mu, mumap, grid, pet or template)
-    if vendor:
+    if vendor and not source.rejected:
         check_template(vendor.mu, source, template, mumap)
-    elif pet:
+    elif pet and not source.rejected:
         check_pet(target, source, pet, mumap)
     findings += _shortfalls(Image(values, grid), mu.grid, kept=vendor is not None) if pet or template else []
     if vendor:

@@ -3,6 +3,7 @@
 import numpy as np
 
 from sapct.errors import InputError
+from sapct.files.identity import marks_of
 from sapct.files.images import read_image
 from sapct.files.origin import RESULT_MR
 from sapct.image import Image
@@ -23,12 +24,12 @@ _NO_AIR = 0.95
 _LUNG_MU, _MOST_EMPTY, _LEAST_BODY_ML = 0.05, 0.15, 1000.0  # an uncorrected PET is faint at depth
 
 
-def check_mr(mr: Image, ct: Image, name: object, ct_name: object) -> None:
-    """Raise `InputError` unless the pseudo-CT shows the MR's body."""
+def check_mr(mr: Image, ct: Image, name: object, ct_name: object, *, tags_compared: bool) -> None:
+    """Raise `InputError` unless the pseudo-CT shows the MR's body and, if the tags cannot tell, no other."""
     body = ct.like(ct.array > _BODY_HU)
     _check_within(mr, body, name, ct_name, _MOST_MR_OUTSIDE)
     header = ct.header
-    if header and header.marks:  # the tags have been compared
+    if tags_compared and header and dict(header.marks).keys() & marks_of([mr.header]).keys():
         return
     if header and header.results and (kept := header.results / RESULT_MR).is_file():
         if not has_edges_of(mr, read_image(kept)):
