@@ -168,7 +168,9 @@ def test_the_command_prints_json_and_writes_both_maps(tmp_path, capsys):
 
 
 def test_the_command_takes_zeros_and_ones_as_a_bone_mask_and_leaves_no_stale_map(tmp_path, capsys):
-    (tmp_path / "difference.nii.gz").touch()
+    run(tmp_path, CT, "--out", str(tmp_path))
+    assert (tmp_path / "difference.nii.gz").exists()
+    capsys.readouterr()
     run(tmp_path, image(BONE), "--out", str(tmp_path))
     assert capsys.readouterr().out.splitlines()[1].split() == ["dice", "1.000", "undefined", "undefined"]
     assert not (tmp_path / "difference.nii.gz").exists()

@@ -102,9 +102,10 @@ def test_without_elastix_a_command_says_how_to_install_it_before_any_stage(
 
     monkeypatch.setattr(importlib.metadata, "version", version)
     monkeypatch.chdir(tmp_path)
-    write_manifest(Manifest({}), tmp_path)
+    (tmp_path / "library").mkdir()
+    write_manifest(Manifest({}), tmp_path / "library")
     write_image(phantom.mr, tmp_path / "mr.nii")
-    arguments = ["--mr=mr.nii", "--library=."] if command == "run" else ["."]
+    arguments = ["--mr=mr.nii", "--library=library"] if command == "run" else ["library"]
     assert cli.main([command, *arguments, "--out=out", "--engine=elastix"]) == 2
     assert '-m pip install "sapct[elastix]"' in capsys.readouterr().err
     assert not list(tmp_path.glob("out*"))
