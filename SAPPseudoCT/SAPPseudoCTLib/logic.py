@@ -140,6 +140,14 @@ class SAPPseudoCTLogic(ScriptedLoadableModuleLogic):
         job = self.engine.command("Build the library", "library", "build", *folders, *options)
         return job.then(lambda: setattr(self.state, "library", library))
 
+    def trainLibrary(self) -> Job:
+        """Train the library's network anew, with the setting `learning.effort`."""
+        state = self.state
+        state.manifest()
+        if not (effort := state.settings.learning.effort):
+            raise InputError("Set the effort above 0 first, under “Settings of a new library”.")
+        return self.engine.command("Train the network", "library", "train", state.library, f"--effort={effort}")
+
     def addToLibrary(self, name: str) -> Job:
         """Make an atlas of the inputs. An empty or new folder becomes a library."""
         state, outbox = self.state, self._outbox()

@@ -34,7 +34,7 @@ class Packages:
         )
 
 
-DEFAULT = Packages("default", "This extension", "0.9 GB", _RESOURCES / "SAPPseudoCT-requirements.txt")
+DEFAULT = Packages("default", "This extension", "1.3 GB", _RESOURCES / "SAPPseudoCT-requirements.txt")
 ELASTIX = Packages("elastix", "The elastix engine", "1.7 GB", _RESOURCES / "SAPPseudoCT-elastix-requirements.txt")
 PACKAGES = {packages.name: packages for packages in (DEFAULT, ELASTIX)}
 """In the order in which Python searches them."""

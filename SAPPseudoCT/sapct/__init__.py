@@ -28,7 +28,7 @@ _HOMES = {
     "attenuation": ("hu_to_mu",),
     "evaluation.scores": ("evaluate",),
     "evaluation.reference": ("align",),
-    "pipeline.building": ("add_atlases", "build_library", "remove_atlases"),
+    "pipeline.building": ("add_atlases", "build_library", "remove_atlases", "train_library"),
     "pipeline.patient": ("Patient",),
     "pipeline.run": ("run",),
     "study.comparison": ("compare",),

@@ -61,7 +61,7 @@ CHANNELS = {
             "zte",
             "ZTE or UTE",
             Content.MR,
-            "a zero or ultrashort echo time image; it is kept and shown, but no method uses it",
+            "a zero or ultrashort echo time image; sap-plus uses it if the library has it too",
             ("ute",),
             "zte",
         ),

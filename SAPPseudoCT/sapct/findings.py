@@ -86,9 +86,15 @@ _GROUPS = {
         Kind(
             "poor-fit", "The atlases fit the MR loosely, or cover only part of it.", "They are used.", "bone", "check"
         ),
-        Kind("uncovered", "No atlas reaches this part of the body.", "It gets tissue-class values, without bone."),
-        Kind("unlike-atlases", "No atlas resembles this region, as with a tumour or an implant."),
-        Kind("unlike-library", "The whole MR fits the atlases worse than the library's own patients do."),
+        Kind(
+            "uncovered",
+            "No atlas reaches this part of the body.",
+            "It gets tissue classes without bone, or the network's values.",
+        ),
+        Kind("bone-quality", "`sap-plus` predicts a bone quality of at least 0.8."),
+        Kind("bone-doubtful", "It predicts under 0.8, or finds hardly any bone.", part="bone", severity="check"),
+        Kind("bone-unreliable", "It predicts under 0.57.", _REJECTED, "bone", "fail"),
+        Kind("doubtful-region", "Here it is unsure what is bone.", "The report shows the place."),
         Kind("void", "A dark region where no atlas has gas; it may be metal.", "It keeps the atlases' values."),
         Kind("lung-lesion", "The PET shows a lesion in the lungs.", "It is set to soft tissue."),
         Kind("pet-elsewhere", "The PET does not cover the lungs.", "No lesion is looked for."),
@@ -112,7 +118,8 @@ _GROUPS = {
         ),
         Kind("atlas-dropped", "An atlas could not be registered.", "The others are used."),
         Kind("target-in-library", "The patient is one of the atlases, which flatters the result."),
-        Kind("not-learned", "One atlas is too few to train `sap-plus` on.", "The result is that atlas's warped CT."),
+        Kind("target-in-training", "The patient is excluded, but the network was trained on them.", severity="check"),
+        Kind("not-learned", "`sap-plus` has no network to use.", "The atlases are only fused.", "bone", "check"),
     ),
     "Libraries, studies and tuning": (
         Kind("pair-left-out", "A pair's CT could not be aligned to its MR.", "The pair is not added."),

@@ -1,6 +1,7 @@
 """What a user does, in order. Each function goes on from the one before, inside Slicer."""
 
 import os
+import shutil
 import signal
 import subprocess
 from pathlib import Path
@@ -316,5 +317,17 @@ def a_pair_from_the_scene_keeps_its_opposed_phase(user):
     for role in ("water", "fat", "out_phase"):
         state.setInput(role, opposed if role == "out_phase" else None)
     state.library = str(user.folder / "one-pair")
+    state.change({"learning.effort": 0})
     user.sap.logic.addToLibrary("pair").wait()
     assert "opposed_ratio" in state.manifest().atlases[0].images
+
+
+def an_untrained_library_is_trained_by_its_button(user):
+    slicer.util.selectModule("SAPPseudoCT")
+    bare = shutil.copytree(user.folder / "demo/library", user.folder / "bare", ignore=shutil.ignore_patterns("models"))
+    user.state.library, model = bare, bare / "models" / "sap-plus.npz"
+    user.state.change({"learning.effort": 0.01})
+    user.sap.ui.libraryBox.collapsed = False
+    user.pause()
+    user.press(user.sap.library.ui.trainButton)
+    assert model.exists()

@@ -1,6 +1,6 @@
 """From warped atlases to a result: the default method against ANTs' joint label fusion, on a crop around bone."""
 
-from dataclasses import fields, replace
+from dataclasses import replace
 
 import ants
 import numpy as np
@@ -10,21 +10,22 @@ from sapct.evaluation.overlap import overlap
 from sapct.numerics.masks import middle
 from sapct.preprocess.scan import Scan
 from sapct.synthesis.methods import DEFAULT_METHOD, METHODS
+from sapct.synthesis.methods.sap_plus.inference import opinion
+from sapct.synthesis.methods.sap_plus.layers import target_layers
 
 SIDE = 32
 METHOD = METHODS[DEFAULT_METHOD]
 
 
 def cropped(inputs, box):
-    images = (getattr(inputs.target, entry.name) for entry in fields(Scan) if entry.name != "pet")
-    mr, body, lungs, water, fat, ratio = (image and image.cropped(box) for image in images)
+    scan = Scan.of({name: image.cropped(box) for name, image in inputs.target.images.items() if name != "pet"})
     atlases = [
         replace(atlas, **{name: getattr(atlas, name)[box].copy() for name in ("mr", "ct", "votes", "lungs")})
         for atlas in inputs.atlases
     ]
-    crop = replace(inputs, target=Scan(mr, body, lungs, water, fat, None, ratio), atlases=atlases)
-    crop.soft_tissue = inputs.soft_tissue
-    return crop
+    return replace(
+        inputs, target=scan, atlases=atlases, alone=lambda: opinion(inputs.model, target_layers(scan), scan.mr.grid)
+    )
 
 
 def joint_fusion(inputs):
@@ -50,7 +51,6 @@ def main(work):
         starts = np.maximum(np.rint(truth.ct.grid.index(middle(bone, truth.ct.grid))).astype(int) - SIDE // 2, 0)
         box = tuple(slice(start, start + SIDE) for start in starts)
         inputs = prediction.inputs(METHOD)
-        inputs.corrector()
         METHOD.estimate(cropped(inputs, box))
         ours, our_cost = timed(METHOD.estimate, cropped(inputs, box))
         theirs, their_cost = timed(joint_fusion, cropped(inputs, box))

@@ -38,7 +38,7 @@ def greedy(target):
     """With the fast engine's own first guess, without which it fails on fields of view that differ."""
 
     def register(mr):
-        shift = best_translation(unit_scale(target), unit_scale(mr))[::-1]
+        shift = best_translation(unit_scale(target), unit_scale(mr)).mm[::-1]
         grid, tool = replace(mr.grid, origin=tuple((mr.grid.origin - shift).tolist())), Greedy3D()
 
         def execute(words, **images):

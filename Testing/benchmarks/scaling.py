@@ -1,12 +1,11 @@
 """How time and memory grow with the voxels and with the atlases."""
 
-from dataclasses import asdict, replace
+from dataclasses import replace
 
 from clock import command
 
 from sapct.library.manifest import Manifest, write_manifest
 from sapct.library.storage import Library
-from sapct.synthesis.methods.sap_plus.model import corrector_key, kept_corrector
 
 TENTH_MM = (4.31, 4.31, 6.46)  # a tenth of the voxels of the whole body's working grid
 
@@ -14,7 +13,7 @@ TENTH_MM = (4.31, 4.31, 6.46)  # a tenth of the voxels of the whole body's worki
 def library_of(work, source, count):
     """The same atlases over and over, each a little brighter so that no stored stage serves two."""
     folder = work.folder / f"{source.folder.parent.name}-{count}-atlases"
-    if not (folder / "corrector.npz").exists():
+    if not (folder / "models").exists():
         folder.mkdir(exist_ok=True)
         write_manifest(Manifest(source.manifest.settings), folder)
         library, entries = Library(folder), source.entries()
@@ -26,7 +25,7 @@ def library_of(work, source, count):
                 images["ct"].rounded(),
             )
             library.add(replace(entry, id=f"{number:03}", folder=f"{number:016x}", images=list(images)), images, b"")
-        library.write_corrector(corrector_key(library, library.entries()), asdict(kept_corrector(source, entries)))
+        library.write_model("sap-plus", source.read_model("sap-plus"))
     return folder
 
 

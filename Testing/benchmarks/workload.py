@@ -42,7 +42,7 @@ class Workload:
         for seed, case in enumerate(cases):
             if not (case / "pet.nii.gz").exists():
                 write_case(make_patient(seed, spacing, lesion=seed == 0), case)
-        if not (folder / "library" / "corrector.npz").exists():
+        if not (folder / "library" / "models" / "sap-plus.npz").exists():
             build_library([find_case(case) for case in cases[1:]], folder / "library")
         return folder
 

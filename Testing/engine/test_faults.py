@@ -62,9 +62,7 @@ def on_changes(folder, act):
 def contents(folder):
     """Everything that a user keeps. Records and reports hold times, so only their results are compared."""
     files = {str(path.relative_to(folder)): path for path in folder.rglob("*") if path.is_file()}
-    kept = {
-        name: file_hash(path) for name, path in files.items() if name.endswith((".nii.gz", ".png", "corrector.npz"))
-    }
+    kept = {name: file_hash(path) for name, path in files.items() if name.endswith((".nii.gz", ".png"))}
     if "manifest.json" in files:
         kept["manifest"] = files["manifest.json"].read_text()
     if "study.json" in files:

@@ -1,111 +1,161 @@
 """`sap-plus`: its parts against plain arithmetic, and the whole on a patient whom the library has not seen."""
 
+import shutil
 from dataclasses import replace
 
 import numpy as np
 import pytest
 from scans import ball, chest, dice, heights, painted, predicted, target
 from scipy import ndimage
-from scipy.optimize import approx_fprime
-from scipy.special import log_softmax
 
+import sapct
+from sapct.cli import main
 from sapct.image import Grid, Image
 from sapct.library.storage import Library
 from sapct.pipeline.prediction import Prediction
 from sapct.pipeline.runner import StageRunner
-from sapct.preprocess.scan import Scan
+from sapct.quality.verdict import verdict_of
+from sapct.registration.pose import Pose
+from sapct.registration.similarity import LocalCorrelation
 from sapct.settings import Settings
+from sapct.storage.stage_cache import StageCache
+from sapct.study.fold import folds
 from sapct.synthesis.methods import METHODS
-from sapct.synthesis.methods.sap_plus import distribution, network
-from sapct.synthesis.methods.sap_plus.features import IN_PHASE, UNIT, Layout, VoxelFeatures
+from sapct.synthesis.methods.sap_plus import inference, network, patches, training, volume_keeping_cut
+from sapct.synthesis.methods.sap_plus.choice import choose, viscera
+from sapct.synthesis.methods.sap_plus.confidence import bone_quality
 from sapct.synthesis.methods.sap_plus.fusion import fuse
+from sapct.synthesis.methods.sap_plus.layers import ALWAYS, in_units, stacked, target_layers
 from sapct.synthesis.methods.sap_plus.lung_density import inflated, volume_line
+from sapct.synthesis.methods.sap_plus.model import Model
 from sapct.synthesis.warped import WarpedAtlas
 
-GRID = Grid.centred((17, 17, 15), (2, 2, 3), (0, 0, 0))
+GRID = Grid.centred((17, 17, 15), (4, 4, 5), (0, 0, 0))
 
 
-def fused_scene(turn=lambda array: array):
-    rng = np.random.default_rng(0)
-
-    def some(low, high):
-        return np.ascontiguousarray(turn(rng.uniform(low, high, GRID.shape).astype("f4")))
-
-    scan = Scan(*(Image(array, GRID) for array in (some(500, 2000), some(0, 1) > 0.1, some(0, 1) > 0.9)))
-    atlases = [
-        WarpedAtlas("", scan.mr.array + some(-n, n), some(-900, 900), some(0, 1) > 0.2, some(0, 1) > 0.9)
-        for n in (300, 150, 600)
-    ]
-    return scan, atlases, fuse(scan.mr.array, 1000, GRID, atlases, 50)
-
-
-def test_fusion_weighs_each_atlas_by_its_inverse_squared_misfit():
-    def blur(values, sigma):
-        top, bottom = (ndimage.gaussian_filter(a, sigma, mode="constant", truncate=3) for a in (values, values * 0 + 1))
+def test_fusion_weighs_each_atlas_by_its_smoothed_local_correlation():
+    def blur(values, mm):
+        top, bottom = (
+            ndimage.gaussian_filter(a, mm / GRID.voxel_mm, mode="constant", truncate=3)
+            for a in (values, values * 0 + 1)
+        )
         return top / bottom
 
-    scan, atlases, fused = fused_scene()
-    near = [blur(np.square((atlas.mr - scan.mr.array) / 1000), 1) for atlas in atlases]
-    votes, cts = np.array([atlas.votes for atlas in atlases]), np.array([atlas.ct for atlas in atlases])
-    weights, some = votes / np.square([one + blur(one, 2.8) / 2 + 0.003 for one in near]), votes.any(0)
-    np.testing.assert_allclose(fused.ct[some], np.average(cts[:, some], 0, weights[:, some]), atol=0.1)
-    squashed = np.ma.array(1.5 * cts / (np.abs(cts) + 250), mask=~votes)
-    np.testing.assert_allclose(fused.spread[some], squashed.std(0)[some], atol=2e-3)
-    assert np.array_equal(fused.asm, np.select(votes[[1, 0, 2]], [2, 1, 3]))
+    def some(low, high):
+        return rng.uniform(low, high, GRID.shape).astype("f4")
+
+    rng = np.random.default_rng(0)
+    mr = Image(some(500, 2000), GRID)
+    atlases = [
+        WarpedAtlas("", mr.array + some(-n, n), some(-900, 900), some(0, 1) > 0.1, some(0, 1) > 2)
+        for n in (900, 500, 2000)
+    ]
+    fits = [LocalCorrelation(mr, 9)(atlas.mr) * atlas.votes for atlas in atlases]
+    weights = np.array(
+        [np.exp(10 * (blur(fit, 5) + blur(fit, 15))) * one.votes for fit, one in zip(fits, atlases, strict=True)]
+    )
+    fused, seen, cts = fuse(mr, atlases), weights.any(0), np.array([atlas.ct for atlas in atlases])
+    np.testing.assert_allclose(fused.ct[seen], np.average(cts[:, seen], 0, weights[:, seen]), atol=1)
+    assert np.array_equal(fused.asm, (weights.argmax(0) + 1) * seen)
 
 
-def test_a_mirrored_patient_has_the_same_features_in_a_mirrored_order():
-    def middle(turn):
-        scan, _, fused = fused_scene(turn)
-        features = VoxelFeatures(scan, 1000, fused, GRID.voxel_mm, layout, IN_PHASE)
-        return scan, features.at(np.array([np.ravel_multi_index((7, 8, 8), GRID.shape)]), np.int16)[0]
-
-    layout = Layout(IN_PHASE)
-    (scan, plain), (_, mirrored) = middle(lambda array: array), middle(lambda array: array[::-1].swapaxes(1, 2))
-    np.testing.assert_allclose(plain[:27] / UNIT, scan.mr.array[6:9, 7:10, 7:10].ravel() / 1000, atol=1e-3)
-    assert [np.abs(plain[order] - mirrored).max() <= 1 for order in layout.mirrors()].count(True) == 1
+def test_the_choice_serves_every_region_before_it_takes_another_good_atlas_for_one():
+    upper, lower = np.repeat([[0.8, 0.0], [0.0, 0.6]], 50, 1).astype("f4")
+    merits = np.array([upper, 0.99 * upper, 0.98 * upper, lower, 0.1 * lower])
+    assert choose(merits, 2) == [0, 3]
 
 
-def test_the_gradient_is_that_of_the_cross_entropy():
-    rng, widths = np.random.default_rng(0), (4, 6, 5, 3)
-    inputs, labels = rng.normal(size=(10, 4)), rng.dirichlet(np.ones(3), 10)
-    parameters = rng.normal(size=network.parameter_count(widths))
-
-    def loss(flat):
-        values = inputs
-        for number, layer in enumerate(network.layers(flat, widths)):
-            values = (np.maximum(values, 0) if number else values) @ layer[:-1] + layer[-1]
-        return -(labels * log_softmax(values, axis=1)).sum(1).mean()
-
-    gradient = np.empty_like(parameters)
-    network.back_propagate(network.layers(parameters, widths), inputs, labels, network.layers(gradient, widths))
-    np.testing.assert_allclose(gradient, approx_fprime(parameters, loss), atol=1e-5)
+def test_a_mirrored_atlas_has_no_vote_on_heart_liver_and_lungs_but_has_on_bone(library):
+    atlas = Library(library).load(Library(library).entries()[0])
+    region, lungs = viscera(atlas), atlas.scan.lungs
+    base, apex = heights(lungs)
+    assert region[lungs.array].all()
+    assert region[(base + apex) // 2].sum() > 1.15 * lungs.array[(base + apex) // 2].sum()
+    assert region[base - 5].any()
+    assert not region[(atlas.ct.array > 300) & ~lungs.array].any()
 
 
-def test_an_unsure_voxel_is_bone_or_muscle_and_not_their_mean():
-    muscle, bone = distribution.soft_labels(np.array([50.0, 700.0]))
-    probabilities = np.array([0.7 * muscle + 0.3 * bone, 0.3 * muscle + 0.7 * bone], "f4")
-    summary = distribution.Summary(*distribution.summarise(probabilities, 140))
-    np.testing.assert_allclose([summary.bone, summary.mean], [[0.3, 0.7], [245, 505]], rtol=1e-5)
-    lungs = np.zeros(2, bool)
-    values = distribution.chosen(summary, lungs, 0.5)
-    np.testing.assert_allclose(values, [50, 700], atol=2)
-    error = np.sqrt([0.3 * (650**2 + 100**2), 0.3 * 650**2 + 0.7 * 100**2])
-    np.testing.assert_allclose(distribution.uncertainty(summary, lungs, values, np.ones(3)), error, rtol=0.01)
+def test_the_stacked_convolution_is_a_three_dimensional_one():
+    rng = np.random.default_rng(0)
+    x, kernel = rng.normal(size=(4, 6, 5, 2)).astype("f4"), rng.normal(size=(3, 3, 3, 2)).astype("f4")
+    found = network.convolved(x, kernel.transpose(1, 2, 0, 3).reshape(-1, 1))[..., 0]
+    expected = sum(ndimage.correlate(x[..., n], kernel[..., n], mode="constant") for n in range(2))
+    np.testing.assert_allclose(found, expected, atol=1e-4)
+
+
+def sample_of(library):
+    atlas = Library(library).load(Library(library).entries()[0])
+    layers = target_layers(atlas.scan) | {"truth": in_units(atlas.ct.array), "known": atlas.covered.array}
+    return patches.Sample(stacked(layers, [*ALWAYS, "fat fraction", "opposed ratio", "truth", "known"]), atlas.ct.grid)
+
+
+def test_a_patch_keeps_the_ct_on_its_mr(library):
+    for seed in range(10):
+        for layers, _, truth, known in patches.batch([sample_of(library)], np.random.default_rng(seed)):
+            lungs = (layers[ALWAYS.index("lungs")] > 0.99) & (known > 0)
+            assert known.any()
+            assert not lungs.any() or np.median(truth[lungs]) < -1
+
+
+def test_an_interrupted_training_goes_on_to_the_same_weights(library, tmp_path, monkeypatch):
+    def interrupt(done):
+        if done == 3:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(training, "_CHECKPOINT_SECONDS", -1)
+    samples, told = [sample_of(library)], []
+    with pytest.raises(KeyboardInterrupt):
+        training.fit(samples, 5, 140, tmp_path / "state.npz", interrupt)
+    resumed = training.fit(samples, 5, 140, tmp_path / "state.npz", told.append)
+    whole = training.fit(samples, 5, 140, None, lambda done: None)
+    assert told == [4, 5]
+    assert all(np.array_equal(resumed[name], whole[name]) for name in whole)
+    assert whole["head"].any()
+
+
+@pytest.fixture(scope="module")
+def model(library):
+    return Model.of(Library(library).read_model("sap-plus"))
+
+
+def test_the_network_gives_a_turned_and_mirrored_patient_the_same_result(model, phantom):
+    scan, pose = target(chest(phantom.mr, phantom)).scan, Pose(True, 1)
+    layers = target_layers(scan)
+    plain = inference.opinion(model, layers, scan.mr.grid)
+    turned = inference.opinion(model, {name: pose.voxels(one) for name, one in layers.items()}, pose.grid(scan.mr.grid))
+    np.testing.assert_allclose(turned.median, pose.voxels(plain.median), atol=0.5)
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        {"weights/head": np.zeros(7)},
+        {"spacing": np.full(3, 1e9)},
+        {"lung_line": np.full(4, np.nan)},
+        {"layers": np.array(3)},
+    ],
+)
+def test_a_model_that_is_not_whole_is_not_used(model, damage):
+    assert Model.of(model.as_arrays())
+    assert Model.of(model.as_arrays() | damage) is None
+
+
+def test_a_study_trains_a_few_networks_and_none_on_its_own_patients(library):
+    atlases = Library(library)
+    turns = folds(atlases, atlases.entries(), None, Settings().changed({"plus.folds": 2}), StageCache(None))
+    assert len({tuple(entry.id for entry in fold.training) for fold in turns}) == 2
+    assert all(fold.entry not in fold.training and len(fold.training) == 2 for fold in turns)
+
+
+def test_bone_quality_is_the_expected_dice_and_the_agreement_with_the_atlases():
+    chance, alone, of_atlases = np.array([[1, 0.6, 0.4, 0], [1, 1, 0, 0], [1, 0, 1, 0]])
+    assert bone_quality(chance, chance > 0.5, alone, None) == pytest.approx(2 * 1.6 / 4)
+    assert bone_quality(chance, chance > 0.5, alone, of_atlases) == pytest.approx(0.75 * 0.8 + 0.25 * 0.5)
 
 
 def test_the_cut_keeps_the_expected_volume_of_bone():
     chances = np.concatenate([np.linspace(0.2, 0.6, 1000), np.ones(200), np.zeros(5000)])
-    assert (chances >= distribution.volume_keeping_cut(chances)).sum() == 600
-
-
-def test_calibration_finds_how_much_too_sure_a_network_is():
-    rng, is_bone = np.random.default_rng(0), np.arange(40000) % 4 == 0
-    values, lungs = np.where(is_bone, 800.0, 0.0), np.arange(40000) % 4 == 1
-    summary = distribution.Summary(1.0 * is_bone, values, values, values, np.full(len(values), 20.0**2))
-    hu = rng.normal(values, np.select([is_bone, lungs], [40, 28], 16))
-    scales = distribution.calibrated_scales(summary, lungs, hu, np.ones(len(hu)), 140)
-    np.testing.assert_allclose(scales, [0.8, 2, 1.4], rtol=0.04)
+    assert (chances >= volume_keeping_cut(chances)).sum() == 600
 
 
 def test_lung_volume_sets_the_density_only_where_the_library_shows_that_it_does():
@@ -138,18 +188,21 @@ def test_sap_plus_beats_wca_and_knows_its_error(unseen, phantom):
     assert plus.bone(140).sum() == pytest.approx((truth >= 140).sum(), rel=0.15)
     for region in (body, truth >= 140):
         assert 0.82 < (errors[0] <= 1.645 * plus.uncertainty)[region].mean() < 0.98
-    assert not {"void", "unlike-library"} & {one.kind for one in plus.findings}
+    assert not {"void", "bone-doubtful", "bone-unreliable", "poor-fit", "wrong-library"} & {
+        one.kind for one in plus.findings
+    }
 
 
 def test_a_library_with_dixon_channels_serves_a_target_without(unseen, phantom):
     inputs, truth = unseen.inputs(METHODS["sap-plus"]), phantom.true_ct.array >= 140
-    bare = replace(inputs, target=replace(inputs.target, water=None, fat=None))
-    found, wca = METHODS["sap-plus"].estimate(bare), unseen.estimate(METHODS["wca"])
+    bare = Prediction(
+        replace(inputs.target, water=None, fat=None), unseen.library, unseen.entries, Settings(), unseen.stages
+    )
+    found, wca = bare.estimate(METHODS["sap-plus"]), unseen.estimate(METHODS["wca"])
     assert dice(found.bone(140), truth) > dice(wca.bone(140), truth) - 0.02
 
 
 def test_two_atlases_are_enough(phantom, library):
-    """Each is then taught through one other, so the atlases' spread is 0 in training and not in use."""
     ct, _ = predicted(target(chest(phantom.mr, phantom)), library, count=2)
     assert dice(ct.array >= 140, chest(phantom.true_ct, phantom).array >= 140) > 0.75
 
@@ -173,7 +226,43 @@ def test_a_void_in_the_thigh_is_reported_and_does_not_become_air(phantom, librar
     assert np.linalg.norm(np.subtract(place, phantom.mr.grid.point(index))) < 15
 
 
-def test_a_patient_unlike_the_library_is_told(phantom, library):
-    noise = np.random.default_rng(0).lognormal(0, 0.4, phantom.mr.grid.shape).astype("f4")
-    found = prediction(library, phantom.mr.like(phantom.mr.array * noise)).estimate(METHODS["sap-plus"])
-    assert any(one.kind == "unlike-library" and one.position for one in found.findings)
+def test_the_bone_of_a_patient_unlike_the_library_does_not_pass(phantom, library):
+    mr = chest(phantom.mr, phantom)
+    noise = np.exp(4 * ndimage.gaussian_filter(np.random.default_rng(0).normal(size=mr.grid.shape), 1)).astype("f4")
+    found = prediction(library, mr.like(mr.array * noise)).estimate(METHODS["sap-plus"])
+    assert dice(found.bone(140), chest(phantom.true_ct, phantom).array >= 140) < 0.7
+    assert verdict_of(found.findings)["bone"] != "pass"
+    assert any(one.kind == "doubtful-region" and one.position for one in found.findings)
+
+
+def kinds(record):
+    return [finding["kind"] for finding in record["findings"]]
+
+
+def test_an_untrained_library_fuses_and_says_so_until_one_command_trains_it(small, tmp_path):
+    library, patient = (
+        shutil.copytree(small.library, tmp_path / "library"),
+        sapct.Patient.read(small.patient / "mr.nii.gz"),
+    )
+    (library / "corrector.npz").write_bytes(b"the model of format 1")
+    before = sapct.run(patient, library, tmp_path / "before")
+    assert "not-learned" in kinds(before)
+    assert before["verdict"]["bone"] == "check"
+    assert main(["library", "train", str(library), "--effort", "0.004"]) == 0
+    assert "not-learned" not in kinds(sapct.run(patient, library, tmp_path / "after"))
+    assert list((tmp_path / "after").rglob("uncertainty.nii.gz"))
+    assert [path.name for path in library.rglob("*.npz")] == ["sap-plus.npz"]
+
+    own = sapct.Patient.read(small.cases / "phantom-1" / "mr.nii.gz")
+    assert "target-in-training" in kinds(sapct.run(own, library, tmp_path / "own", exclude=["phantom-1"]))
+    sapct.share_library(library, tmp_path / "shared")
+    assert Model.of(Library(tmp_path / "shared").read_model("sap-plus"))
+    remaining = sapct.remove_atlases(library, ["phantom-1"])
+    assert list(remaining.read_model("sap-plus")["patients"]) == [entry.mr_sha256 for entry in remaining.entries()]
+
+
+def test_the_learning_settings_of_the_first_release_are_still_read(tmp_path):
+    (tmp_path / "old.toml").write_text(
+        "[learning]\npatients = 16\natlases = 4\nsamples = 600000\nsteps = 12000\n[plus]\ndixon = false\n"
+    )
+    assert sapct.read_settings(tmp_path / "old.toml") == Settings().changed({"plus.dixon": False})

@@ -3,7 +3,6 @@
 import json
 import shutil
 
-import numpy as np
 import pytest
 import SimpleITK as sitk
 from scans import dice
@@ -18,7 +17,6 @@ from sapct.pipeline.patient import Patient
 from sapct.pipeline.run import run
 from sapct.settings.text import read_settings
 from sapct.storage.hashes import file_hash
-from sapct.synthesis.methods.sap_plus.model import kept_corrector
 
 
 @pytest.fixture
@@ -49,7 +47,6 @@ def test_adding_and_removing_a_patient_leaves_the_library_as_it_was(small, copy)
     sources = hashes(small.patient)
     grown = add_atlases(copy, [find_case(small.patient)])
     assert [entry.id for entry in grown.entries()] == ["patient", "phantom-1", "phantom-2", "phantom-3"]
-    assert kept_corrector(grown, grown.entries())
     assert hashes(small.patient) == sources
     assert str(small.patient.parent) not in (copy / "manifest.json").read_text()
     remove_atlases(copy, ["patient"])
@@ -61,23 +58,6 @@ def test_a_run_writes_nothing_into_a_moved_library_and_learns_nothing_anew(small
     record = run(Patient.read(small.patient / "mr.nii.gz"), copy, tmp_path / "out")
     assert {path: path.stat().st_mtime_ns for path in (copy, *copy.rglob("*"))} == before
     assert "learn" not in [stage["name"] for stage in record["stages"]]
-
-
-def test_the_librarys_corrector_is_not_used_once_an_atlas_is_excluded(small):
-    library = Library(small.library)
-    assert kept_corrector(library, library.entries())
-    assert kept_corrector(library, library.entries(["phantom-2"])) is None
-
-
-@pytest.mark.parametrize(
-    "damage",
-    [{"parameters": np.zeros(7)}, {"step_mm": np.full(3, 1e9)}, {"scales": np.array([None, print])}, {"more": 1}],
-)
-def test_a_corrector_that_is_not_plain_and_whole_is_not_used(copy, damage):
-    with np.load(copy / "corrector.npz") as arrays:
-        content = dict(arrays)
-    np.savez(copy / "corrector.npz", **content | damage)
-    assert kept_corrector(Library(copy), Library(copy).entries()) is None
 
 
 def test_one_patient_cannot_be_in_a_library_twice(small, copy, tmp_path):
@@ -110,7 +90,7 @@ def test_a_library_is_not_built_over_other_files_or_other_settings(small, copy):
         (lambda content: content["atlases"][0]["images"].append("../x"), "not an atlas's images"),
         (lambda content: content["atlases"].append(content["atlases"][0]), "twice"),
         (lambda content: content["atlases"].extend(content["atlases"] * 400), "limit for a library"),
-        (lambda content: content["settings"]["learning"].update(steps=10**12), "manifest.json.*steps"),
+        (lambda content: content["settings"]["learning"].update(effort=10**12), "manifest.json.*effort"),
     ],
 )
 def test_a_manifest_that_cannot_be_trusted_is_refused(copy, change, cause):

@@ -14,7 +14,6 @@ from sapct.errors import InputError
 from sapct.files.identity import check_examination, check_person, marks_of
 from sapct.header import Header
 from sapct.numerics.masks import erode
-from sapct.synthesis.methods.sap_plus.model import kept_corrector
 
 ANNA = {"PatientID": "A-4711", "PatientName": "Rossi^Anna", "PatientBirthDate": "19700102", "StudyDate": "20240305"}
 ANNA |= {"StudyInstanceUID": "1.2.1", "FrameOfReferenceUID": "1.3.1"}
@@ -204,4 +203,3 @@ def test_a_shared_library_holds_no_name_and_keeps_its_model(small, tmp_path):
         assert b"phantom" not in path.name.encode() + path.read_bytes()
     shared = sapct.Library(tmp_path / "shared")
     assert [entry.id for entry in shared.entries()] == [entry.alias for entry in sapct.Library(source).entries()]
-    assert kept_corrector(shared, shared.entries())

@@ -16,8 +16,10 @@ from sapct.errors import RegistrationError
 from sapct.files.images import write_image
 from sapct.image import Grid, Image
 from sapct.library.manifest import Manifest, write_manifest
+from sapct.library.storage import Library
 from sapct.registration import Registrar
 from sapct.registration.alignment import align_ct
+from sapct.registration.pose import Pose
 from sapct.registration.warp import Warp
 from sapct.settings.sections import Alignment, Registration
 
@@ -125,3 +127,37 @@ def test_a_ct_is_aligned_from_another_couch(scan, phantom):
     aligned = align_ct(mr, body, moved(cropped(ct, slice(30, None)), (80, 150, -600)), Alignment())
     assert dice(aligned.ct.array > 140, truth.array > 140) > 0.7
     assert np.abs(aligned.ct.array - truth.array)[body.array].mean() < 60  # it was interpolated twice, at 7 mm
+
+
+@pytest.mark.parametrize("pose", [Pose(True, 0), Pose(False, 1, 0.5), Pose(True, 3, 2.0)])
+def test_a_pose_moves_voxels_and_grid_together(pose):
+    grid, array = Grid((5, 4, 3), (1.0, 2.0, 3.0), (10.0, -20.0, 30.0)), np.zeros((3, 4, 5), "f4")
+    array[2, 1, 4] = 1  # at (14, −18, 36)
+    posed = pose(Image(array, grid))
+    expected = {0: (-14, -18, 36), 1: (9, 7, 18), 3: (-36, 28, 72)}[pose.quarter_turns]
+    assert posed.grid.point(np.argwhere(posed.array)[0]) == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(("degrees", "scale"), [(180, 1), (90, 1), (-65, 1), (0, 0.65), (180, 0.65)])
+def test_an_atlas_finds_a_patient_who_is_prone_on_one_side_or_a_child(scan, phantom, library, degrees, scale):
+    def dice_with(mr, truth):
+        return dice(
+            Registrar(mr, Registration())(atlas.scan.mr).apply(atlas.ct, mr.grid).array > 140, truth.array > 140
+        )
+
+    def posed(image):
+        turned = ndimage.rotate(image.array, degrees, (1, 2), order=1)
+        return Image(turned, Grid.centred(turned.shape[::-1], np.multiply(image.grid.spacing, scale), (5, 6, 7)))
+
+    atlas = Library(library).load(Library(library).entries()[0])
+    truth = phantom.true_ct.like(phantom.true_ct.array.clip(0))
+    assert dice_with(posed(scan.mr), posed(truth)) > dice_with(scan.mr, truth) - 0.06
+
+
+def test_a_mirror_image_is_used_only_where_it_is_allowed(scan, phantom):
+    half = chest(scan.mr, phantom).cropped(np.s_[:, :, :26])
+    registrar, other = Registrar(half, Registration(lowest_similarity=0)), Pose(mirrored=True)(half)
+    assert not registrar(other).pose.mirrored
+    warp = registrar(other, mirror=True)
+    assert warp.pose == Pose(mirrored=True)
+    assert np.corrcoef(warp.apply(other, half.grid).array.ravel(), half.array.ravel())[0, 1] > 0.98

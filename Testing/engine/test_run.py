@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -20,9 +21,17 @@ from sapct.storage.stage_folder import GB, set_limit, stored
 IMAGES = {"pseudo_ct", "mumap", "bone", "body", "lungs", "asm", "uncertainty"}
 
 
+@pytest.fixture(scope="module")
+def trained(small, library, tmp_path_factory):
+    """The small library, with the network of the large one."""
+    folder = shutil.copytree(small.library, tmp_path_factory.mktemp("trained") / "library")
+    shutil.copytree(library / "models", folder / "models")
+    return folder
+
+
 @pytest.fixture
-def words(small, tmp_path):
-    paths = {"--mr": small.patient / "mr.nii.gz", "--library": small.library, "--out": tmp_path / "out"}
+def words(small, trained, tmp_path):
+    paths = {"--mr": small.patient / "mr.nii.gz", "--library": trained, "--out": tmp_path / "out"}
     return ["run", *(str(word) for pair in paths.items() for word in pair), "--settings", str(small.settings)]
 
 
@@ -46,17 +55,26 @@ def test_results_are_on_the_mrs_own_grid_and_agree_with_each_other(small, words,
     np.testing.assert_allclose(mu, np.where(hu < 47, 9.6e-5 * (hu + 1000), 5.1e-5 * (hu + 1000) + 0.0471), atol=1e-6)
     assert np.array_equal(bone, hu >= 140)
     events = [json.loads(line) for line in capsys.readouterr().out.splitlines()]
-    assert {"event": "progress", "stage": "register", "done": 2, "total": 3} in events
+    assert {"event": "progress", "stage": "pose", "done": 2, "total": 3} in events
     assert Path(events[-1]["report"]).is_file()
 
 
 def test_a_changed_setting_reruns_only_what_follows_it(words, tmp_path):
     assert main(words) == 0
-    assert computed(tmp_path / "out") == {"preprocess", "body", "lungs", "register", "select", "regress", "correct"}
+    assert computed(tmp_path / "out") == {
+        "preprocess",
+        "body",
+        "lungs",
+        "pose",
+        "register",
+        "select",
+        "regress",
+        "correct",
+    }
     assert main(words) == 0
     assert computed(tmp_path / "out") == set()
     assert main([*words, "--set", "plus.keep_bone_volume=false", "--overwrite"]) == 0
-    assert computed(tmp_path / "out") == {"regress", "correct"}
+    assert computed(tmp_path / "out") == {"select", "regress", "correct"}
 
 
 def test_other_results_are_kept_unless_overwritten_and_then_none_is_left_stale(words, tmp_path, capsys):
@@ -83,11 +101,11 @@ def test_an_edited_result_and_another_commands_results_are_not_replaced(small, w
     assert "another command" in capsys.readouterr().err
 
 
-def test_python_and_another_number_of_threads_give_the_same_files(small, words, tmp_path):
+def test_python_and_another_number_of_threads_give_the_same_files(small, trained, words, tmp_path):
     one_thread = {f"{name}_THREADS": "1" for name in ("NUMBA_NUM", "OPENBLAS_NUM", "ITK_GLOBAL_DEFAULT_NUMBER_OF")}
     subprocess.run([sys.executable, "-m", "sapct", *words[:-2]], env=os.environ | one_thread, check=True)
     patient = sapct.Patient.read(small.patient / "mr.nii.gz")
-    sapct.run(patient, small.library, tmp_path / "python")
+    sapct.run(patient, trained, tmp_path / "python")
     for name in IMAGES:
         assert file_hash(tmp_path / "out" / f"{name}.nii.gz") == file_hash(tmp_path / "python" / f"{name}.nii.gz")
 

@@ -31,6 +31,7 @@ class LibraryPanel:
         self.ui.folder.connect("currentPathChanged(QString)", lambda path: setattr(module.logic.state, "library", path))
         module.onClick(self.ui.buildButton, self._build, needsEngine=True)
         module.onClick(self.ui.addButton, self._add, needsEngine=True)
+        module.onClick(self.ui.trainButton, module.logic.trainLibrary, needsEngine=True)
         box = ctk.ctkCollapsibleGroupBox()
         box.title, box.collapsed = "Settings of a new library", True
         box.setLayout(qt.QVBoxLayout())
@@ -59,6 +60,7 @@ class LibraryPanel:
             quietly(ui.table, ui.table.item(row, 0).setCheckState, tick)
         ui.table.visible = bool(entries)
         ui.buildButton.enabled = ui.addButton.enabled = not self._module.engine.busy
+        ui.trainButton.enabled = bool(entries) and not self._module.engine.busy
         self._form.show(["alignment", "learning"])
 
     def _fill(self) -> None:

@@ -11,6 +11,8 @@ _TITLES = {name: step.title for name, step in STAGES.items()} | {
     "phantoms": "Simulate patients",
     "check": "Read the pairs",
     "align": "Align CT to MR",
+    "pose": "Find the pose",
+    "prepare": "Prepare the training",
     "learn": "Learn from the library",
 }
 

@@ -8,7 +8,7 @@ import slicer
 
 from sapct.channels import CHANNELS
 from sapct.errors import InputError
-from sapct.library.manifest import Entry, image_path
+from sapct.library.manifest import Entry, image_path, model_path
 from sapct.pipeline.graph import LAST_STAGE, STAGES, Dependencies
 from sapct.synthesis.methods import DEFAULT_METHOD, Method, method_named
 from SAPPseudoCTLib.scene.parameters import Parameters
@@ -103,8 +103,17 @@ class State(Parameters):
         # Seeds have no say over a corrected mask.
         inputs["lung_seeds"] = None if inputs["lung_mask"] else coarse(self.seeds())
         inputs["pseudo_ct"] = stampOf(self.output("pseudo_ct"))
-        keys = Dependencies(self.settings, inputs, self.method, cache(self._atlasStamps)).keys(*STAGES, SCORE)
+        keys = Dependencies(self.settings, inputs, self.method, cache(self._atlasStamps), self._modelStamp()).keys(
+            *STAGES, SCORE
+        )
         return {step: keys[step] for step in (*STAGES, SCORE)}
+
+    def _modelStamp(self) -> dict[str, object]:
+        try:
+            status = model_path(Path(self.library), self.method.name).stat()
+            return {"learn": (status.st_size, status.st_mtime_ns)}
+        except (InputError, OSError):
+            return {}
 
     def _atlasStamps(self, images: tuple[str, ...]) -> list[object]:
         """Fingerprint the atlases by file size and modification time; hashing them would freeze the window."""

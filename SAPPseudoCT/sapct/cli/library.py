@@ -18,9 +18,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     build.add_argument("cases", type=Path, metavar="CASES", help="a folder of patients' folders, or a CSV list")
     add = actions.add_parser("add", help="add patients")
     remove = actions.add_parser("remove", help="take atlases out")
+    train = actions.add_parser("train", help="train the network anew, as for a library of release 0.1.0")
+    train.add_argument("--effort", type=float, help="its length, relative to the default (default: as for the build)")
     info = actions.add_parser("info", help="list the atlases")
     share = actions.add_parser("share", help="copy the library without the cases' names")
-    for action, function in ((build, _build), (add, _add), (remove, _remove), (info, _info), (share, _share)):
+    for action, function in (
+        (build, _build),
+        (add, _add),
+        (remove, _remove),
+        (train, _train),
+        (info, _info),
+        (share, _share),
+    ):
         action.add_argument("library", type=Path, metavar="LIBRARY", help="the library's folder")
         action.set_defaults(action=function)
     add.add_argument("cases", type=Path, nargs="+", metavar="CASE", help="a patient's folder, or cases as for build")
@@ -32,7 +41,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         action.add_argument("--kvp", type=int, help=text)
         add_same_patient(action)
     add_settings(build)
-    for action in (build, add, remove):
+    for action in (build, add, remove, train):
         add_progress(action)
 
 
@@ -64,6 +73,12 @@ def _remove(args: argparse.Namespace) -> None:
     from sapct.pipeline.building import remove_atlases
 
     _announce(args, remove_atlases(args.library, args.ids, progress=args.console.progress).manifest, [])
+
+
+def _train(args: argparse.Namespace) -> None:
+    from sapct.pipeline.building import train_library
+
+    _announce(args, train_library(args.library, effort=args.effort, progress=args.console.progress).manifest, [])
 
 
 def _share(args: argparse.Namespace) -> None:

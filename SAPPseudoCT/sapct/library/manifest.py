@@ -15,7 +15,7 @@ from sapct.storage.destinations import LIBRARY_FORMAT
 from sapct.storage.destinations import MANIFEST as MANIFEST
 
 FORMAT_VERSION = 2
-CORRECTOR = "corrector.npz"
+MODELS = "models"
 ATLASES = "atlases"
 OVERLAY = "overlay.png"
 REQUIRED_IMAGES = ("mr", "ct", "covered", "body", "lungs")
@@ -78,6 +78,11 @@ def within(library: Path, *names: str) -> Path:
 def image_path(library: Path, entry: Entry, name: str) -> Path:
     """The file of one of an atlas's images."""
     return within(library, ATLASES, entry.folder, f"{name}.nii.gz")
+
+
+def model_path(library: Path, method: str) -> Path:
+    """The file of a method's trained model."""
+    return within(library, MODELS, f"{method}.npz")
 
 
 def read_manifest(library: Path) -> Manifest:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from sapct.errors import InputError
-from sapct.library.manifest import ATLASES, CORRECTOR, OVERLAY, image_path, read_manifest, within, write_manifest
+from sapct.library.manifest import ATLASES, MODELS, OVERLAY, image_path, read_manifest, within, write_manifest
 from sapct.storage.atomic import replacing
 from sapct.storage.destinations import check_outside_library
 
@@ -31,7 +31,8 @@ def share_library(library: Path | str, out: Path | str) -> None:
     if out.exists():
         raise InputError(f"{out} exists; the copy needs a new folder")
     images = [image_path(library, entry, name) for entry in manifest.atlases for name in entry.images]
-    others = [within(library, CORRECTOR), *(within(library, ATLASES, one.folder, OVERLAY) for one in manifest.atlases)]
+    models = [within(library, MODELS, one.name) for one in (library / MODELS).glob("[!.]*.npz")]
+    others = [*models, *(within(library, ATLASES, one.folder, OVERLAY) for one in manifest.atlases)]
     out.parent.mkdir(parents=True, exist_ok=True)
     with replacing(out) as copy:
         copy.mkdir()
@@ -39,6 +40,5 @@ def share_library(library: Path | str, out: Path | str) -> None:
             target = copy / file.relative_to(library)
             target.parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(file, target)
-        # The order stays, since the trained model belongs to it.
         atlases = [replace(entry, id=entry.alias) for entry in manifest.atlases]
         write_manifest(replace(manifest, atlases=atlases, left_out={}), copy)

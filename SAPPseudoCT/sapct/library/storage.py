@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from sapct.attenuation import rescaled
 from sapct.errors import InputError
@@ -17,12 +18,13 @@ from sapct.image import Array, Image
 from sapct.library.atlas import Atlas
 from sapct.library.manifest import (
     ATLASES,
-    CORRECTOR,
     MANIFEST,
+    MODELS,
     OVERLAY,
     REQUIRED_IMAGES,
     Entry,
     image_path,
+    model_path,
     read_manifest,
     within,
     write_manifest,
@@ -37,7 +39,7 @@ from sapct.storage.hashes import digest, file_hash
 
 _REMOVING = ".removing.json"
 _MEMORY_BYTES = 2**28
-_LARGEST_CORRECTOR_BYTES = 2**24
+_LARGEST_MODEL_BYTES = 2**26
 
 
 class Library:
@@ -101,16 +103,29 @@ class Library:
         is_rescaled = "ct" in (names or entry.images) and self._kvp_of(entry) != self.kvp
         return digest([self._hashes[path] for path in paths] + [float(self._kvp_of(entry))] * is_rescaled)
 
-    def read_corrector(self, key: str) -> dict[str, Array]:
-        """The arrays that were written under this key; none if the file is missing, damaged or of other atlases."""
+    def read_model(self, method: str) -> dict[str, Array]:
+        """The arrays of a method's model; none if the file is missing or damaged."""
         with suppress(*DAMAGED):
-            arrays = read_arrays(within(self.folder, CORRECTOR), _LARGEST_CORRECTOR_BYTES)
-            if str(arrays.pop("key")) == key:
-                return arrays
+            return read_arrays(model_path(self.folder, method), _LARGEST_MODEL_BYTES)
         return {}
 
-    def write_corrector(self, key: str, arrays: Mapping[str, Array]) -> None:
-        write_arrays({"key": key, **arrays}, self.folder / CORRECTOR)
+    def model_hash(self, method: str) -> str:
+        path = model_path(self.folder, method)
+        return file_hash(path) if path.is_file() else "untrained"
+
+    def write_model(self, method: str, arrays: Mapping[str, Any]) -> None:
+        """Put a model in place of any earlier one. Without arrays, the library is left untrained."""
+        path = model_path(self.folder, method)
+        if arrays:
+            path.parent.mkdir(exist_ok=True)
+            write_arrays(arrays, path)
+        else:
+            path.unlink(missing_ok=True)
+
+    def change_settings(self, values: Mapping[str, Any]) -> None:
+        self.settings = self.settings.changed(values)
+        self.manifest.settings = {name: self.settings.as_dict()[name] for name in self.manifest.settings}
+        write_manifest(self.manifest, self.folder)
 
     def add(self, entry: Entry, images: Mapping[str, Image], overlay: bytes) -> None:
         """Add an atlas. The manifest is written last, so an interruption leaves a valid library."""
@@ -144,13 +159,20 @@ class Library:
         self.manifest.left_out = {one: why for one, why in self.manifest.left_out.items() if one not in atlas_ids}
         self.manifest.atlases = [entry for entry in self.manifest.atlases if entry not in removed]
         if removed:
-            (self.folder / CORRECTOR).unlink(missing_ok=True)
+            self._forget_training("*.npz")
         write_manifest(self.manifest, self.folder)
         self.tidy()
 
     def settle(self) -> None:
         """Note that the models are trained, so that no removal is left to finish."""
+        self._forget_training("checkpoint-*.npz")
         (self.folder / _REMOVING).unlink(missing_ok=True)
+
+    def _forget_training(self, pattern: str) -> None:
+        """Format 1 kept its model in `corrector.npz`, which no method reads any more."""
+        for path in (*within(self.folder, MODELS).glob(pattern), self.folder / "corrector.npz"):
+            path.unlink(missing_ok=True)
+        remove_unfinished(within(self.folder, MODELS))
 
     def tidy(self) -> None:
         """Delete atlas folders that the manifest does not list, which an interrupted process may have left."""

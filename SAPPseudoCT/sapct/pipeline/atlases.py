@@ -1,24 +1,25 @@
 """The stages that need only the library: the intensity scale, the template and training."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property, partial
-from typing import TYPE_CHECKING, TypeVar
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from sapct.errors import InputError, RegistrationError
+from sapct.errors import InputError
 from sapct.image import Array, Image
 from sapct.library.atlas import Atlas
 from sapct.library.manifest import Entry
 from sapct.library.storage import Library
 from sapct.numerics.parallel import each
 from sapct.pipeline.graph import Dependencies
+from sapct.pipeline.registering import ANY_WITH_ATLASES, StoredRegistrar
 from sapct.pipeline.runner import StageRunner
 from sapct.preprocess.intensity import landmarks, reference_landmarks, standardise
 from sapct.preprocess.scan import Scan
 from sapct.progress import Progress
-from sapct.registration import Registrar
 from sapct.registration.warp import Warp
 from sapct.settings import Settings
 from sapct.storage.hashes import digest
@@ -28,10 +29,9 @@ from sapct.synthesis.template import average_atlas
 if TYPE_CHECKING:
     from sapct.pipeline.prediction import Prediction
 
-Result = TypeVar("Result")
 
-# Stand-ins for the keys of stages that all methods with these needs share.
-ANY_WITH_ATLASES, ANY_WITH_TEMPLATE = Method("", ""), Method("", "", needs=Need.TEMPLATE)
+ANY_WITH_TEMPLATE = Method("", "", needs=Need.TEMPLATE)
+"""Stands in for any method with this need, in the keys of the stages that they share."""
 
 
 class AtlasSet:
@@ -39,6 +39,8 @@ class AtlasSet:
 
     def __init__(self, library: Library, entries: Sequence[Entry], settings: Settings, stages: StageRunner) -> None:
         self.library, self.entries, self.settings, self.stages = library, entries, settings, stages
+        self.checkpoints = stages.cache.folder
+        """The folder in which a training keeps its state."""
 
     @property
     def progress(self) -> Progress:
@@ -86,24 +88,24 @@ class AtlasSet:
         return self.stages.run("template", self.dependencies(ANY_WITH_TEMPLATE).key("template"), build)
 
     def register(self, mr: Image, entries: Sequence[Entry]) -> list[tuple[Entry, Warp | str]]:
-        """Each atlas's warp onto an MR, or why there is none. Each is stored by itself."""
-        registrar, results = Registrar(mr, self.settings.registration), {"fill": digest(mr)}
+        """Each atlas's warp onto an MR in its likeliest pose, or why there is none."""
+        return StoredRegistrar(mr, self).likeliest(entries)
 
-        def one(entry: Entry) -> Warp | str:
-            return attempt(registrar, self.library.image(entry, "mr"))
+    def model_key(self, method: str) -> str:
+        """What tells whether the library's model was trained on these atlases, as they are now."""
+        return digest(method, self.library.settings.learning, sorted(map(self.library.content_hash, self.entries)))
 
-        jobs = [
-            (
-                replace(self.dependencies(ANY_WITH_ATLASES, [entry]), results=results).key("register"),
-                partial(one, entry),
-            )
-            for entry in entries
-        ]
-        return list(zip(entries, self.stages.run_each("register", jobs), strict=True))
+    def checkpoint(self, method: str) -> Path | None:
+        """A file for the state of an unfinished training on exactly these atlases."""
+        name = f"checkpoint-{self.dependencies(METHODS[method]).key('learn')}.npz"
+        return self.checkpoints and self.checkpoints / name
 
-    def trained(self, method: str, train: Callable[[], Result]) -> Result:
+    def train(self, method: Method) -> dict[str, Array]:
         """Run the `learn` stage of a method, or read its stored result."""
-        return self.stages.run("learn", self.dependencies(METHODS[method]).key("learn"), train)
+        arrays = self.stages.run("learn", self.dependencies(method).key("learn"), lambda: method.train(self))
+        if checkpoint := self.checkpoint(method.name):
+            checkpoint.unlink(missing_ok=True)
+        return arrays
 
     def for_training(self, scan: Scan, entries: Sequence[Entry]) -> "Prediction":
         """One of the library's patients as the target of these atlases, with the library's build settings."""
@@ -116,11 +118,3 @@ class AtlasSet:
         if not self.entries:
             raise InputError(f"{self.library.folder} has no atlas to use")
         return self.entries
-
-
-def attempt(registrar: Registrar, mr: Image) -> Warp | str:
-    """The warp, or why there is none. A failure is stored too, so that it is not tried again."""
-    try:
-        return registrar(mr)
-    except RegistrationError as error:
-        return str(error)

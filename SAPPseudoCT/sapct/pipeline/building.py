@@ -13,7 +13,7 @@ from sapct.files.images import read_ct
 from sapct.files.limits import check_atlas_count
 from sapct.header import STANDARD_KVP
 from sapct.image import Image
-from sapct.library.manifest import ATLASES, MANIFEST, Entry, Manifest, write_manifest
+from sapct.library.manifest import ATLASES, MANIFEST, MODELS, Entry, Manifest, within, write_manifest
 from sapct.library.storage import Library
 from sapct.numerics.masks import dilate
 from sapct.numerics.parallel import each
@@ -30,7 +30,7 @@ from sapct.settings import Settings
 from sapct.storage.destinations import check_outside_library
 from sapct.storage.hashes import digest
 from sapct.storage.locks import writing_to
-from sapct.synthesis.methods import METHODS
+from sapct.synthesis.methods import METHODS, Need
 
 _SECTIONS = ("preprocess", "body", "lungs", "alignment", "learning")
 
@@ -129,6 +129,35 @@ def remove_atlases(library: Path | str, atlas_ids: Iterable[str], *, progress: P
     return changed
 
 
+def train_library(library: Path | str, *, effort: float | None = None, progress: Progress = silent) -> Library:
+    """Train a library's network anew, or go on with a training that was interrupted.
+
+    Args:
+        library: The library's folder. It may have been built by any release.
+        effort: The training's length, relative to the default. The library keeps it as `learning.effort`.
+        progress: Called with a stage's name, the steps done and their total.
+
+    Returns:
+        The library.
+
+    Raises:
+        InputError: The folder is no library, has under two atlases, or cannot be written.
+
+    Example:
+        >>> sapct.share_library("library", "copy")
+        >>> sapct.train_library("copy", effort=0).settings.learning.effort
+        0.0
+    """
+    with writing_to(Library(Path(library)).folder):
+        changed = Library(Path(library))
+        if len(changed.entries()) < 2:
+            raise InputError(f"{changed.folder} needs at least two atlases to train on")
+        if effort is not None:
+            changed.change_settings({"learning.effort": effort})
+        _train(changed, progress, again=True)
+    return changed
+
+
 def _add(library: Library, cases: Sequence[CaseFiles], kvp: int | None, same_patient: bool, progress: Progress) -> None:
     for case in cases:
         if case.ct.exists() and case.ct.resolve().is_relative_to((library.folder / ATLASES).resolve()):
@@ -183,10 +212,17 @@ def _add(library: Library, cases: Sequence[CaseFiles], kvp: int | None, same_pat
     _train(library, progress)
 
 
-def _train(library: Library, progress: Progress) -> None:
+def _train(library: Library, progress: Progress, *, again: bool = False) -> None:
+    """Train each model, unless it was trained on these very atlases."""
     atlases = AtlasSet(library, library.entries(), library.settings, StageRunner(None, progress))
-    for method in METHODS.values():
-        method.train(atlases)
+    atlases.checkpoints = within(library.folder, MODELS)
+    for name, method in METHODS.items():
+        if Need.MODEL in method.needs and (
+            again or str(library.read_model(name).get("key")) != atlases.model_key(name)
+        ):
+            arrays = atlases.train(method)
+            origin = {"key": atlases.model_key(name), "patients": [entry.mr_sha256 for entry in atlases.entries]}
+            library.write_model(name, arrays and arrays | origin)
     library.settle()
 
 

@@ -7,10 +7,12 @@ from sapct.numerics.parallel import each
 from sapct.phantom.patient import make_patient, write_case
 from sapct.pipeline.building import build_library
 from sapct.progress import Progress, silent
+from sapct.settings import Settings
 from sapct.storage.atomic import replacing
 from sapct.storage.destinations import check_outside_library
 
 ATLASES = 5
+_EFFORT = 0.08  # phantoms are simple
 SPACING_MM = (4.0, 4.0, 5.0)
 
 
@@ -28,4 +30,5 @@ def make_demo(out: Path, progress: Progress = silent, spacing: tuple[float, floa
     progress("phantoms", 0, len(folders))
     for done, _ in enumerate(each(make, range(len(folders))), 1):
         progress("phantoms", done, len(folders))
-    build_library([find_case(folder) for folder in folders[1:]], out / "library", progress=progress)
+    settings = Settings().changed({"learning.effort": _EFFORT})
+    build_library([find_case(folder) for folder in folders[1:]], out / "library", settings=settings, progress=progress)

@@ -35,11 +35,11 @@ class Stage:
     runs_for: Callable[[Method], bool] = lambda method: True
     of_method: Callable[[Method], object] = lambda method: None
     """Gives the property of the method that the stage's result depends on."""
-    has_method_sections: bool = False
-    """Whether it also reads the sections that the method lists."""
+    method_sections: Callable[[Method], tuple[str, ...]] = lambda method: ()
+    """The method's own sections that it reads too."""
 
     def read_sections(self, method: Method) -> tuple[str, ...]:
-        return (*self.sections, *method.sections) if self.has_method_sections else self.sections
+        return *self.sections, *self.method_sections(method)
 
 
 def _needing(*needs: Need) -> Callable[[Method], bool]:
@@ -57,7 +57,12 @@ GRAPH = {
         Stage("lungs", "Lungs", ("body",), ("lungs",), ("lung_mask", "lung_seeds")),
         # The MR with its voids and effusions filled in, which is what atlases are registered to.
         Stage("fill", after=("lungs",)),
-        Stage("landmarks", sections=("intensity",), atlas_images=("mr", "body", "lungs"), runs_for=_USES_ATLASES),
+        Stage(
+            "landmarks",
+            sections=("intensity",),
+            atlas_images=("mr", "body", "lungs"),
+            runs_for=lambda method: method.needs in (Need.ATLASES, Need.TEMPLATE),
+        ),
         Stage(
             "template",
             after=("landmarks",),
@@ -70,12 +75,13 @@ GRAPH = {
         Stage(
             "select",
             "Select atlases",
-            ("fill", "body", "lungs", "landmarks", "register"),
+            ("fill", "body", "lungs", "landmarks", "register", "learn"),
             ("intensity", "selection"),
             _CHANNELS,
             EVERY_IMAGE,
             _USES_ATLASES,
             lambda method: method.preparation,
+            lambda method: method.prepare_sections,
         ),
         Stage(
             "regress",
@@ -84,7 +90,7 @@ GRAPH = {
             ("attenuation",),
             (*_CHANNELS, "pet"),
             of_method=lambda method: method.name,
-            has_method_sections=True,
+            method_sections=lambda method: method.sections,
         ),
         Stage("correct", "Lesions and gas", ("regress",), ("corrections",), runs_for=lambda method: bool(method.rules)),
         Stage("mumap", "μ-map", ("regress", "correct"), ("attenuation", "bone")),
@@ -149,6 +155,6 @@ def stages_until(name: str) -> list[str]:
 
 def offered_sections(stage: Stage, method: Method) -> tuple[str, ...]:
     """The settings that Slicer offers at a stage. Each section appears once: at the last stage that lists it."""
-    homes = {section: one.name for one in STAGES.values() if one.has_method_sections for section in method.sections}
+    homes = {section: one.name for one in STAGES.values() for section in one.method_sections(method)}
     homes |= {section: one.name for one in STAGES.values() for section in one.sections}
     return tuple(section for section in stage.read_sections(method) if homes[section] == stage.name)

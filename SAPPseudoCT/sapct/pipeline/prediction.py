@@ -1,6 +1,6 @@
 """The stages that need both the patient and the library: register, select, regress, correct."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 
@@ -10,8 +10,9 @@ from sapct.findings import Finding
 from sapct.image import Array
 from sapct.library.manifest import Entry
 from sapct.library.storage import Library
-from sapct.pipeline.atlases import ANY_WITH_TEMPLATE, AtlasSet, attempt
+from sapct.pipeline.atlases import ANY_WITH_TEMPLATE, AtlasSet
 from sapct.pipeline.graph import GRAPH
+from sapct.pipeline.registering import StoredRegistrar, attempt
 from sapct.pipeline.runner import StageRunner
 from sapct.preprocess.intensity import standardise
 from sapct.preprocess.scan import Scan
@@ -21,7 +22,8 @@ from sapct.settings import Settings
 from sapct.storage.hashes import digest
 from sapct.synthesis.corrections import correct
 from sapct.synthesis.inputs import Estimate, Inputs
-from sapct.synthesis.methods import Method
+from sapct.synthesis.methods import METHODS, Method, Need
+from sapct.synthesis.supply import Candidate
 from sapct.synthesis.warped import WarpedAtlas, WarpedAtlases, warp_atlas
 
 
@@ -29,11 +31,19 @@ class Prediction(AtlasSet):
     """One target against some of a library's atlases. Any number of methods share its registrations."""
 
     def __init__(
-        self, scan: Scan, library: Library, entries: Sequence[Entry], settings: Settings, stages: StageRunner
+        self,
+        scan: Scan,
+        library: Library,
+        entries: Sequence[Entry],
+        settings: Settings,
+        stages: StageRunner,
+        training: Sequence[Entry] | None = None,
     ) -> None:
+        """Models are the library's own or, for a study, trained on the atlases in `training`."""
         super().__init__(library, entries, settings, stages)
-        self.scan = scan
+        self.scan, self._training = scan, None if training is None else AtlasSet(library, training, settings, stages)
         self._inputs: dict[str, Inputs] = {}
+        self._candidates: dict[bool, list[Candidate]] = {}
 
     def inputs(self, method: Method) -> Inputs:
         """The method's prepared inputs, which methods with the same needs share."""
@@ -69,7 +79,38 @@ class Prediction(AtlasSet):
     @cached_property
     def registered(self) -> tuple[list[tuple[Entry, Warp]], tuple[Finding, ...]]:
         """The atlases that could be registered, and a finding for each that could not."""
-        outcomes = self.register(self.scan.mr, self._present)
+        return self._sorted(self._stored.likeliest(self._present))
+
+    @property
+    def registrar(self) -> Registrar:
+        return self._stored.registrar
+
+    def model(self, method: str) -> Mapping[str, Array]:
+        """What the method's `train` returned; empty if the library has not been trained."""
+        return self._training.train(METHODS[method]) if self._training else self.library.read_model(method)
+
+    def candidates(self, *, search: bool) -> list[Candidate]:
+        """The rough fits of every atlas and of its mirror image; with `search`, in every plausible turn and size."""
+        if search not in self._candidates:
+            outcomes = list(zip(self._present, self._stored.rough(self._present, search=search), strict=True))
+            found = [Candidate(entry, fit) for entry, fits in outcomes if not isinstance(fits, str) for fit in fits]
+            if not found:
+                self._sorted([(entry, str(why)) for entry, why in outcomes])
+            self._candidates[search] = found
+        return self._candidates[search]
+
+    def refined(self, candidates: Sequence[Candidate]) -> tuple[list[tuple[Entry, Warp]], tuple[Finding, ...]]:
+        """The full registrations of those that have one, and a finding for each other."""
+        return self._sorted(self._stored.refined(candidates))
+
+    @cached_property
+    def _stored(self) -> StoredRegistrar:
+        return StoredRegistrar(self.scan.mr, self)
+
+    def _sorted(
+        self, outcomes: Sequence[tuple[Entry, Warp | str]]
+    ) -> tuple[list[tuple[Entry, Warp]], tuple[Finding, ...]]:
+        """Successes and failures apart. Raises `NoAtlasError` if there are only failures."""
         kept = [(entry, outcome) for entry, outcome in outcomes if isinstance(outcome, Warp)]
         failed = [f"{entry.alias}: {outcome}" for entry, outcome in outcomes if isinstance(outcome, str)]
         if not kept:
@@ -78,17 +119,15 @@ class Prediction(AtlasSet):
             Finding("atlas-dropped", f"An atlas could not be registered and was dropped. {why}.") for why in failed
         )
 
-    def warped_atlases(self, *, keep: bool = True) -> tuple[WarpedAtlases, tuple[Finding, ...]]:
-        """The atlases that could be registered, and a finding for each other. `keep` holds them in memory."""
+    def warped_atlases(self) -> tuple[WarpedAtlases, tuple[Finding, ...]]:
+        """The atlases that could be registered, and a finding for each other."""
         kept, dropped = self.registered
-        return WarpedAtlases(
-            [entry.alias for entry, _ in kept], lambda index: self._warped(*kept[index]), keep
-        ), dropped
+        return WarpedAtlases([entry.alias for entry, _ in kept], lambda index: self._warped(*kept[index])), dropped
 
     def warped_template(self) -> WarpedAtlas:
-        template, registrar = self.template(), Registrar(self.scan.mr, self.settings.registration)
+        template = self.template()
         key = self._key("register", ANY_WITH_TEMPLATE)
-        outcome = self.stages.run("register", key, partial(attempt, registrar, template.scan.mr))
+        outcome = self.stages.run("register", key, partial(attempt, self.registrar, template.scan.mr))
         if isinstance(outcome, str):
             raise NoAtlasError(
                 f"the average atlas of {self.library.folder} could not be registered to the MR: {outcome}"
@@ -103,6 +142,9 @@ class Prediction(AtlasSet):
         hashes = self._hashes
         inputs = {name: hashes.get(channel.stored_as) for name, channel in CHANNELS.items()}
         results = {"fill": hashes["mr"], "body": hashes["body"], "lungs": hashes["lungs"]}
+        if Need.MODEL in method.needs:
+            training = self._training
+            results["learn"] = training.model_key(method.name) if training else self.library.model_hash(method.name)
         return replace(self.dependencies(method), inputs=inputs, results=results).key(stage)
 
     @cached_property

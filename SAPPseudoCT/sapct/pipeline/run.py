@@ -2,7 +2,7 @@
 
 import importlib
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, replace
 from functools import partial
 from operator import attrgetter
@@ -16,6 +16,7 @@ from sapct.files.images import write_image
 from sapct.files.origin import REJECTED, RESULT_IMAGES, RESULT_MR, RUN_RECORD, has_failed
 from sapct.findings import Finding
 from sapct.image import AIR_HU, Grid, Image
+from sapct.library.manifest import Entry
 from sapct.library.storage import Library
 from sapct.numerics.parallel import each, together
 from sapct.numerics.resampling import onto
@@ -41,6 +42,10 @@ from sapct.version import __version__, code_hash
 
 RECORD, REPORT = RUN_RECORD, "report.html"
 _OWN = "This patient is the library's atlas {}, so the result flatters the method; exclude that atlas."
+_TRAINED_ON = (
+    "The library's network was trained on this patient, so the result flatters the method. "
+    "`sapct compare --cases` trains one without them."
+)
 _IMAGES = [f"{name}.nii.gz" for name in RESULT_IMAGES]
 _FILES = (REPORT, RESULT_MR, *_IMAGES, *(f"{REJECTED}/{name}" for name in _IMAGES))
 
@@ -93,7 +98,7 @@ def run(
     settings = replace(settings, alignment=atlases.settings.alignment, learning=atlases.settings.learning)
     entries = atlases.entries([exclude] if isinstance(exclude, str) else exclude)
     contents = list(each(atlases.content_hash, entries))
-    fingerprint = digest(code_hash(), method, settings, patient.hashes, whose, contents)
+    fingerprint = digest(code_hash(), method, settings, patient.hashes, whose, contents, atlases.model_hash(method))
     sources = [file for role in patient.hashes for file in patient.files(role)]
     with results_folder(out, RECORD, _FILES, fingerprint, overwrite, sources) as folder:
         steps = StageRunner(StageCache(Path(stages) if stages else out / "stages"), progress)
@@ -109,8 +114,7 @@ def run(
         grid, inputs = target.result_grid, patient.record()
         if label:
             inputs = {role: one | {"name": role} for role, one in inputs.items()}
-        own = [Finding("target-in-library", _OWN.format(e.alias)) for e in entries if e.mr_sha256 == patient.mr_sha256]
-        findings = [*own, *found]
+        findings = [*_seen_before(patient.mr_sha256, atlases, entries, method), *found]
         del patient, target  # four channels at full size are a gigabyte
         prediction = Prediction(scan, atlases, entries, atlases.on_scale(settings), steps)
         asm = scan.mr.like(prediction.asm(chosen))
@@ -151,6 +155,13 @@ def run(
             together(write_images, write_report)
         (folder / RECORD).write_text(json.dumps(record, indent=2) + "\n", encoding="utf-8")
     return record
+
+
+def _seen_before(mr_sha256: str, library: Library, entries: Sequence[Entry], method: str) -> list[Finding]:
+    if own := [entry.alias for entry in entries if entry.mr_sha256 == mr_sha256]:
+        return [Finding("target-in-library", _OWN.format(own[0]))]
+    is_trained_on = mr_sha256 in library.read_model(method).get("patients", ())
+    return [Finding("target-in-training", _TRAINED_ON)] if is_trained_on else []
 
 
 def image_folder(out: Path, record: dict[str, Any]) -> Path:

@@ -12,6 +12,7 @@ from sapct.errors import InputError, RegistrationError
 from sapct.image import Image
 from sapct.preprocess.correction import SOFT_TISSUE
 from sapct.registration.fast.levels import coarser
+from sapct.registration.fast.rough import RoughFitter, likeliest
 from sapct.registration.similarity import LocalCorrelation
 from sapct.registration.warp import Warp
 from sapct.settings.sections import Registration
@@ -60,8 +61,12 @@ class Registrar:
     def __init__(self, target: Image, settings: Registration) -> None:
         self._target, self._settings, self._lock = target, settings, threading.Lock()
 
-    def __call__(self, atlas: Image) -> Warp:
-        """Register an atlas's preprocessed MR to the target.
+    def __call__(self, atlas: Image, *, mirror: bool = False) -> Warp:
+        """Register an atlas's preprocessed MR to the target, in its likeliest turn and size.
+
+        Args:
+            atlas: The atlas's MR.
+            mirror: Whether its mirror image may be used. Allow that only where the anatomy is symmetric.
 
         Returns:
             The displacement field in mm. `warp.apply(image, target.grid)` resamples an image of the atlas with it.
@@ -70,14 +75,28 @@ class Registrar:
             RegistrationError: The images hardly overlap, or their mean LNCC is below `settings.lowest_similarity`.
             InputError: The engine is not installed.
         """
+        return self.refine(atlas, likeliest(self.rough(atlas, (False, True)[: 1 + mirror], search=True)).warp)
+
+    @property
+    def rough(self) -> RoughFitter:
+        """The first half of a registration, which is the same for both engines."""
+        with self._lock:
+            return self._rough
+
+    def refine(self, atlas: Image, rough: Warp) -> Warp:
+        """The second half. Raises `RegistrationError` if the result is not credible."""
         with self._lock:
             engine, coarse = self._prepared
-        warp = engine(atlas)
+        warp = engine(atlas, rough)
         _check(coarse, coarser(atlas, _CHECK_MM), warp, self._settings)
         return warp
 
     @cached_property
-    def _prepared(self) -> tuple[Callable[[Image], Warp], Image]:
+    def _rough(self) -> RoughFitter:
+        return RoughFitter(self._target, self._settings)
+
+    @cached_property
+    def _prepared(self) -> tuple[Callable[[Image, Warp], Warp], Image]:
         require_engine(self._settings)
         engine = importlib.import_module(f"{__name__}.{self._settings.engine}")
         return engine.prepare(self._target, self._settings), coarser(self._target, _CHECK_MM)

@@ -21,7 +21,7 @@ from sapct.registration.fast.refine import contrast, normal_equations
 from sapct.registration.fast.start import best_translation
 from sapct.registration.identity import check_one_person, likeness
 from sapct.registration.similarity import LocalCorrelation
-from sapct.registration.warp import Warp
+from sapct.registration.warp import Warp, positions
 from sapct.settings.sections import Alignment
 
 # T1-weighted signal, with muscle at 1: air and lung, fat, muscle, spongy bone, cortical bone.
@@ -130,7 +130,7 @@ def fit_to_pseudo_ct(pseudo_ct: Image, ct: Image, rigid: Warp, settings: Alignme
 
 def rigid_warp(motion: Array, grid: Grid) -> Warp:
     """The displacement field of a 4 × 4 transform of LPS positions."""
-    return _warp(motion[np.ix_((2, 1, 0, 3), (2, 1, 0, 3))], grid)
+    return Warp.linear(motion[np.ix_((2, 1, 0, 3), (2, 1, 0, 3))], grid)
 
 
 def _drawn(ct: Image) -> Image:
@@ -143,9 +143,11 @@ def _by_the_bones(fixed: Image, drawn: Image, ct: Image) -> Warp:
     trust = near_bone.like(np.minimum(_FLESH_WEIGHT + 10 * near_bone.array, 1))
     coarse, level = ((coarser(fixed, mm), coarser(drawn, mm)) for mm in (8, 4))
     # The headers' own positions are often right already, and a long limb leaves the global search little to go by.
-    shifts = np.zeros(3), best_translation(fixed, drawn)
+    shifts = np.zeros(3), best_translation(fixed, drawn).mm
     motions = [_rigid(*level, trust, _rigid(*coarse, trust, _translation(shift), 12), 6) for shift in shifts]
-    return max((_warp(one, fixed.grid) for one in motions), key=lambda start: _agreement(*level, start, trust).sum())
+    return max(
+        (Warp.linear(one, fixed.grid) for one in motions), key=lambda start: _agreement(*level, start, trust).sum()
+    )
 
 
 def _agreement(fixed: Image, drawn: Image, warp: Warp, trust: Image | None = None) -> Array:
@@ -161,28 +163,15 @@ def _translation(shift: Array) -> Array:
     return motion
 
 
-def _positions(grid: Grid) -> Array:
-    """[voxel, (z, y, x)] in millimetres."""
-    return np.indices(grid.shape).reshape(3, -1).T * grid.voxel_mm + grid.origin[::-1]
-
-
-def _warp(motion: Array, grid: Grid) -> Warp:
-    """The displacement field of a rigid transform. It is linear, so the corners of a box represent it exactly."""
-    corners = Grid.centred((2, 2, 2), grid.extent + 200, grid.centre)
-    points = _positions(corners)
-    shifts = points @ motion[:3, :3].T + motion[:3, 3] - points
-    return Warp(np.ascontiguousarray(shifts.T.reshape(3, 2, 2, 2), np.float32), corners)
-
-
 def _rigid(fixed: Image, moving: Image, trust: Image, motion: Array, steps: int) -> Array:
     """Gauss–Newton on three angles and three shifts: the refinement's equations, summed over all cells."""
     fixed, moving = contrast(fixed), contrast(moving)
     nodes, stride = cells(fixed.grid, 3 * fixed.grid.voxel_mm.max())
     centre = np.array(nodes.centre[::-1])
-    turns = np.cross(np.eye(3)[None], (_positions(nodes) - centre)[:, None])
+    turns = np.cross(np.eye(3)[None], (positions(nodes) - centre)[:, None])
     effects = np.concatenate([turns, np.broadcast_to(np.eye(3), turns.shape)], axis=1)
     for _ in range(steps):
-        warp = _warp(motion, nodes).on(nodes)
+        warp = Warp.linear(motion, nodes).on(nodes)
         weight = warp.apply(trust, nodes).array
         equations = (normal_equations(fixed, moving, warp, stride) * weight[..., None]).reshape(-1, 9)
         matrices = equations[:, [[0, 3, 4], [3, 1, 5], [4, 5, 2]]]

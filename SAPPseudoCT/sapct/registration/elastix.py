@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Mapping, Sequence
-from functools import partial
+from dataclasses import replace
 from typing import Any
 
 import itk
@@ -20,8 +20,9 @@ _FIELD_MM = 4.0
 _one_at_a_time = threading.Lock()  # elastix keeps its log and random numbers in globals
 
 
-def prepare(target: Image, settings: Registration) -> Callable[[Image], Warp]:
-    return partial(_register, target, settings=settings)
+def prepare(target: Image, settings: Registration) -> Callable[[Image, Warp], Warp]:
+    """elastix takes the pose of the rough fit, and finds the rest itself."""
+    return lambda atlas, rough: replace(_register(target, rough.pose(atlas), settings), pose=rough.pose)
 
 
 def _register(target: Image, atlas: Image, settings: Registration) -> Warp:

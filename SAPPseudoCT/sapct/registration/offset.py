@@ -45,7 +45,7 @@ class Offset:
 def offset_between(fixed: Image, moving: Image, *, may_turn: bool = True) -> Offset:
     """Compare two images on upright grids. Raises `RegistrationError` if one holds no tissue."""
     still, shifted = np.eye(4), np.eye(4)
-    shifted[:3, 3] = best_translation(fixed, moving)[::-1]
+    shifted[:3, 3] = best_translation(fixed, moving).mm[::-1]
     coarse, fine, back = _Level(fixed, moving, _COARSE_MM), _Level(fixed, moving), _Level(moving, fixed)
     fits = (fine.fitted(coarse.fitted(start, may_turn), may_turn) for start in (still, shifted))
     motion = min(fits, key=fine.misfit)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,6 +11,7 @@ from sapct.image import Array, Grid, Image
 from sapct.numerics.filters import blur
 from sapct.numerics.parallel import kernel, split
 from sapct.numerics.resampling import regrid
+from sapct.registration.pose import AS_IT_LIES, Pose
 from sapct.storage.stage_cache import storable
 
 _SMALLEST_JACOBIAN = 0.05
@@ -19,30 +20,41 @@ _SMALLEST_JACOBIAN = 0.05
 @storable
 @dataclass(frozen=True, eq=False)
 class Warp:
-    """A point p of the target lies at p + u(p) in the source.
+    """A point p of the target lies at p + u(p) in the source, once that is in its `pose`.
 
     `array[:, k, j, i]` is u along z, y and x, in millimetres, at a voxel of `grid`; between voxels u is linear.
     """
 
     array: Array
     grid: Grid
+    pose: Pose = AS_IT_LIES
 
     @classmethod
     def translation(cls, shift_mm: ArrayLike, grid: Grid) -> Warp:
         """The same shift (z, y, x) everywhere."""
         return cls(np.zeros((3, *grid.shape), np.float32) + np.reshape(shift_mm, (3, 1, 1, 1)).astype(np.float32), grid)
 
+    @classmethod
+    def linear(cls, motion: Array, grid: Grid) -> Warp:
+        """The map by a 4 × 4 matrix on (z, y, x, 1). The corners of a box around the grid hold it exactly."""
+        corners = Grid.centred((2, 2, 2), grid.extent + 200, grid.centre)
+        points = positions(corners)
+        shifts = points @ motion[:3, :3].T + motion[:3, 3] - points
+        return cls(np.ascontiguousarray(shifts.T.reshape(3, 2, 2, 2), np.float32), corners)
+
     def on(self, grid: Grid, sigma_mm: float = 0.0) -> Warp:
         """This warp at the voxels of another grid, optionally smoothed."""
         if grid == self.grid and not sigma_mm:
             return self
-        return Warp(np.stack([regrid(Image(part, self.grid), grid, sigma_mm).array for part in self.array]), grid)
+        parts = [regrid(Image(part, self.grid), grid, sigma_mm).array for part in self.array]
+        return Warp(np.stack(parts), grid, self.pose)
 
     def pull(self, layers: Array, source: Grid, grid: Grid) -> tuple[Array, Array]:
         """Images [layer, z, y, x] of the source at the voxels of the target's `grid`, and which the source reaches.
 
         Beyond the source its edge continues.
         """
+        layers, source = self.pose.voxels(layers), self.pose.grid(source)
         out, inside = np.empty((len(layers), *grid.shape), np.float32), np.empty(grid.shape, bool)
         # Where the voxels lie in the source and among the warp's own: the first one's index, and the step.
         places = [
@@ -60,7 +72,7 @@ class Warp:
 
     def after(self, step: Warp) -> Warp:
         """The composition of first `step` and then this warp, on the grid of `step`."""
-        return Warp(step.array + step.pull(self.array, self.grid, step.grid)[0], step.grid)
+        return Warp(step.array + step.pull(self.array, self.grid, step.grid)[0], step.grid, self.pose)
 
     def jacobian(self) -> Array:
         """For each cell between eight voxels, the least Jacobian determinant at its corners."""
@@ -74,9 +86,14 @@ class Warp:
         while (folded := warp.jacobian() < _SMALLEST_JACOBIAN).any():
             corners = np.pad(folded, ((0, 1),) * 3)
             share = np.minimum(blur(corners, sigma + 0.3) * np.float32(30 * sigma**2), 1)
-            warp = Warp(np.stack([part + share * (blur(part, sigma) - part) for part in warp.array]), self.grid)
+            warp = replace(warp, array=np.stack([part + share * (blur(part, sigma) - part) for part in warp.array]))
             sigma *= 1.15
         return warp
+
+
+def positions(grid: Grid) -> Array:
+    """Those of an upright grid's voxels: [voxel, (z, y, x)], in millimetres."""
+    return np.indices(grid.shape).reshape(3, -1).T * grid.voxel_mm + grid.origin[::-1]
 
 
 @kernel

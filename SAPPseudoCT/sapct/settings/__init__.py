@@ -20,6 +20,10 @@ PRESETS: dict[str, dict[str, Value]] = {
 }
 
 
+# Settings files, libraries and scenes of 0.1.0 hold these, which were for a model that is no longer trained.
+_RETIRED = ("learning.patients", "learning.atlases", "learning.samples", "learning.steps")
+
+
 @dataclass(frozen=True)
 class Settings:
     """All settings, immutable, in one section for each stage or method. docs/settings.md gives units and ranges.
@@ -88,6 +92,8 @@ class Settings:
         for name, value in values.items():
             if isinstance(value, Mapping):
                 settings = settings.changed({f"{name}.{short}": inner for short, inner in value.items()})
+                continue
+            if name in _RETIRED:
                 continue
             if name not in specs:
                 raise unknown("setting", name, specs)

@@ -10,7 +10,7 @@ from sapct.settings.schema import Section, setting
 class Preprocess(Section):
     """The working grid, anisotropic diffusion and N4 bias correction."""
 
-    spacing_mm: float = setting(2.0, "The working grid is no finer than this along any axis.", "mm", (0.5, 20))
+    spacing_mm: float = setting(2.0, "Voxels that are over 5 % finer are resampled to this.", "mm", (0.5, 20))
     diffusion_iterations: int = setting(10, "Steps of anisotropic diffusion; 0 turns it off.", range=(0, 200))
     diffusion_conductance: float = setting(4.0, "Higher values smooth across stronger edges.", range=(0.1, 50))
     diffusion_time_step: float = setting(0.01, "Length of one diffusion step.", range=(0.001, 0.125))
@@ -60,12 +60,9 @@ class Alignment(Section):
 
 @dataclass(frozen=True)
 class Learning(Section):
-    """Training the corrector of sap-plus. A library keeps the values that it was built with."""
+    """Training the network of sap-plus. A library keeps the value that it was last trained with."""
 
-    patients: int = setting(16, "Most patients to learn from.", range=(2, 1000))
-    atlases: int = setting(4, "Atlases that are registered to each of them.", range=(1, 100))
-    samples: int = setting(600000, "Voxels to learn from, in all.", range=(1000, 10000000))
-    steps: int = setting(12000, "Most training steps.", range=(10, 1000000))
+    effort: float = setting(1.0, "The training's length, relative to the default; 0 trains nothing.", range=(0, 100))
 
 
 @dataclass(frozen=True)
@@ -119,7 +116,9 @@ class Regression(Section):
 class Plus(Section):
     """The parts of sap-plus."""
 
-    corrector: bool = setting(True, "Apply what was learned from the library; otherwise only fuse the atlases.")
+    atlases: int = setting(8, "Atlases that are fused, at least; with 0 the network works alone.", range=(0, 50))
+    corrector: bool = setting(True, "Apply the library's network; otherwise only fuse the atlases.")
+    folds: int = setting(4, "Networks that a comparison trains, each without a share of the patients.", range=(2, 1000))
     dixon: bool = setting(True, "Use water and fat, or opposed-phase, where the library has them too.")
     keep_bone_volume: bool = setting(True, "Call as much bone as is expected, not only what is likelier than not.")
 

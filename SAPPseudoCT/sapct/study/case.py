@@ -100,19 +100,14 @@ class _Case:
         try:
             if method.preparation not in self._setups:
                 self._setups[method.preparation] = self._set_up(method)
-            earlier = len(self.prediction.stages.times)
             start = time.perf_counter()
             estimate = self.prediction.estimate(method)
         except NoAtlasError as error:
             # One patient whom no atlas fits must not cost the others' results.
             failure = Finding("failed", f"{method.name} has no result for {self.fold.entry.id}: {error}")
             return {"scores": {}, "seconds": {}, "findings": [asdict(failure)]}, {}
-        measured = dict(self._setups[method.preparation])
-        elapsed, since = time.perf_counter() - start, self.prediction.stages.times[earlier:]
-        if training := [record for record in since if record["name"] == "learn"]:
-            # A model is trained once for a library, like the template, and is timed as that.
-            measured["template"], elapsed = self._seconds("learn"), elapsed - training[0]["seconds"]
-        measured["synthesis"] = None if self._seconds("regress") is None else elapsed
+        synthesis = None if self._seconds("regress") is None else time.perf_counter() - start
+        measured = {**self._setups[method.preparation], "synthesis": synthesis}
         seconds = self.fold.cache.result("seconds", (self.fold.key, method.name), lambda: measured)[0]
         scores, images = self.reference.score(estimate)
         return {"scores": scores, "seconds": seconds, "findings": [asdict(one) for one in estimate.findings]}, images
@@ -124,6 +119,12 @@ class _Case:
         """Register and warp ahead of the first method of a kind, which would otherwise be timed with them."""
         if not method.needs:
             return {"registration": 0.0, "template": 0.0}
+        if Need.MODEL in method.needs:
+            # Such a method registers for itself. Its model is made once for many patients, like the template.
+            start = time.perf_counter()
+            self.prediction.inputs(method)
+            registration = None if self._seconds("register") is None else time.perf_counter() - start
+            return {"registration": registration, "template": self.fold.training_seconds(method, lambda: None)}
         atlases, start = self.prediction.inputs(method).atlases, time.perf_counter()
         for _ in atlases:
             pass

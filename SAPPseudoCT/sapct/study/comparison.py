@@ -21,7 +21,7 @@ from sapct.storage.hashes import digest
 from sapct.storage.results import results_folder
 from sapct.storage.stage_cache import StageCache
 from sapct.study.case import remove_other_cases, study_case
-from sapct.study.fold import Fold, folds, register_pairs
+from sapct.study.fold import Fold, folds, register_pairs, train_models
 from sapct.study.summary import summarise
 from sapct.study.tasks import Tasks, tasks_on
 from sapct.study.tuning.search import search
@@ -92,8 +92,11 @@ def compare(
         tasks_on(scheduler, progress) as tasks,
         results_folder(out, RECORD, (REPORT, *CSV_FILES), fingerprint, overwrite) as folder,
     ):
-        if any(Need.ATLASES in method.needs for method in chosen):
+        if any(method.needs == Need.ATLASES for method in chosen):
             register_pairs(turns, tasks)
+        for method in chosen:
+            if Need.MODEL in method.needs:
+                train_models(turns, method, tasks)
         if sweeps:
             turns = [_tuned(fold, sweeps, tasks) for fold in turns]
         results = tasks.run("compare", partial(study_case, out=out, methods=chosen, curves=curves), turns, len(chosen))

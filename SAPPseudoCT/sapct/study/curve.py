@@ -27,9 +27,7 @@ def curve(method: Method, inputs: Inputs, reference: Reference, seed: int) -> li
     order: Sequence[int] = np.random.default_rng(seed).permutation(len(inputs.atlases)).tolist()
     points = []
     for count in atlas_counts(len(order)):
-        some = WarpedAtlases(
-            [inputs.atlas_ids[index] for index in order[:count]], lambda index: inputs.atlases[order[index]]
-        )
+        some = WarpedAtlases([str(index) for index in order[:count]], lambda index: inputs.atlases[order[index]])
         measures = reference.bone_overlap(method.estimate(replace(inputs, atlases=some, atlas_ids=some.ids)))
         points.append({"atlases": count} | {name: measures[name] for name in CURVE_MEASURES})
     return points

@@ -4,12 +4,13 @@ import time
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 from sapct.errors import InputError, NoAtlasError
 from sapct.library.atlas import Atlas
 from sapct.library.manifest import Entry
 from sapct.library.storage import Library
+from sapct.pipeline.atlases import AtlasSet
 from sapct.pipeline.prediction import Prediction
 from sapct.pipeline.runner import StageRunner
 from sapct.progress import Progress, silent
@@ -17,7 +18,10 @@ from sapct.settings import Settings
 from sapct.storage.hashes import digest
 from sapct.storage.stage_cache import StageCache
 from sapct.study.tasks import Advance, Tasks
+from sapct.synthesis.methods import Method
 from sapct.version import code_hash
+
+_PERCENT = 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,11 +33,19 @@ class Fold:
     atlases: Sequence[Entry]
     settings: Settings
     cache: StageCache
+    training: Sequence[Entry]
+    """The atlases that its models are trained on. Folds that share them hold out none of them."""
 
     @cached_property
     def key(self) -> str:
         """A hash of all that a result of this fold can depend on."""
-        return digest(code_hash(), self._contents(), self.settings, self.library.manifest.settings)
+        return digest(
+            code_hash(),
+            self._contents(),
+            self.settings,
+            self.library.manifest.settings,
+            [one.id for one in self.training],
+        )
 
     @property
     def patient(self) -> Atlas:
@@ -42,12 +54,22 @@ class Fold:
     def prediction(self, progress: Progress = silent) -> Prediction:
         """The pipeline for the held-out patient, which is given their MR scan and never their CT."""
         return Prediction(
-            self.patient.scan, self.library, self.atlases, self.settings, StageRunner(self.cache, progress)
+            self.patient.scan,
+            self.library,
+            self.atlases,
+            self.settings,
+            StageRunner(self.cache, progress),
+            self.training,
         )
 
     def registration_seconds(self, measure: Callable[[], float | None]) -> float | None:
         """The registration time as first measured; a later measurement would time only the cache."""
         return self.cache.result("seconds", (self._contents("mr"), self.settings.registration), measure)[0]
+
+    def training_seconds(self, method: Method, measure: Callable[[], float | None]) -> float | None:
+        """The same for the training of a method's model."""
+        key = AtlasSet(self.library, self.training, self.settings, StageRunner()).model_key(method.name)
+        return self.cache.result("seconds", key, measure)[0]
 
     def _contents(self, *images: str) -> list[tuple[str, str]]:
         return [(entry.id, self.library.content_hash(entry, *images)) for entry in (self.entry, *self.atlases)]
@@ -63,7 +85,37 @@ def folds(
     held_out = [entry for entry in entries if entry in named]
     if not held_out:
         raise InputError(f"no patient of {library.folder} is left to hold out")
-    return [Fold(library, one, [entry for entry in entries if entry != one], settings, cache) for one in held_out]
+    groups = {entry.id: place % settings.plus.folds for place, entry in enumerate(entries)}
+    return [
+        Fold(
+            library,
+            one,
+            [entry for entry in entries if entry != one],
+            settings,
+            cache,
+            [entry for entry in entries if groups[entry.id] != groups[one.id]],
+        )
+        for one in held_out
+    ]
+
+
+def train_models(turns: Sequence[Fold], method: Method, tasks: Tasks) -> None:
+    """Train each model once, before the folds that share it."""
+    distinct = {tuple(entry.id for entry in fold.training): fold for fold in turns}
+    tasks.run("learn", partial(_train, method=method), list(distinct.values()), _PERCENT)
+
+
+def _train(fold: Fold, advance: Advance, method: Method) -> None:
+    def progress(stage: str, done: int, total: int) -> None:
+        if stage == "learn" and total > 1 and done * _PERCENT // total > (done - 1) * _PERCENT // total:
+            advance(done * _PERCENT // total)
+
+    def measure() -> float | None:
+        stages = StageRunner(fold.cache, progress)
+        AtlasSet(fold.library, fold.training, fold.settings, stages).train(method)
+        return None if stages.times[-1]["reused"] else stages.times[-1]["seconds"]
+
+    fold.training_seconds(method, measure)
 
 
 def register_pairs(turns: Sequence[Fold], tasks: Tasks) -> None:
@@ -73,7 +125,10 @@ def register_pairs(turns: Sequence[Fold], tasks: Tasks) -> None:
 
 def _register(fold: Fold, advance: Advance) -> None:
     def measure() -> float | None:
-        prediction, start = fold.prediction(lambda stage, done, total: advance(done)), time.perf_counter()
+        prediction, start = (
+            fold.prediction(lambda stage, done, total: advance(done) if stage == "register" else None),
+            time.perf_counter(),
+        )
         # If no atlas can be registered, each method says so in its turn.
         with suppress(NoAtlasError):
             _ = prediction.registered

@@ -85,12 +85,13 @@ class Inputs:
     def pseudo_ct(self, values: Array, covered: Array, findings: Sequence[Finding] = ()) -> Estimate:
         """`values` in the body that atlases cover, tissue-class values in the rest of it, air around it."""
         ct = np.where(covered & self.target.body.array, np.maximum(values, AIR_HU, dtype=np.float32), self.class_ct)
-        return Estimate(ct, (*findings, *self._uncovered(covered, "holds tissue-class values, without bone")))
+        return Estimate(ct, (*findings, *self.uncovered(covered, "holds tissue-class values, without bone")))
 
     def bone_mask(self, bone: Array, covered: Array) -> Estimate:
-        return Estimate(bone & covered & self.target.body.array, self._uncovered(covered, "shows no bone"))
+        return Estimate(bone & covered & self.target.body.array, self.uncovered(covered, "shows no bone"))
 
-    def _uncovered(self, covered: Array, outcome: str) -> tuple[Finding, ...]:
+    def uncovered(self, covered: Array, outcome: str) -> tuple[Finding, ...]:
+        """A finding if a part of the body has no atlas. `outcome` says what that part holds."""
         missing = self.target.body.array & ~covered
         labels, sizes = components(erode(missing, max(_RIM_MM, self.grid.voxel_mm.max()), self.grid.voxel_mm))
         if not sizes.any():

@@ -1,20 +1,30 @@
 """What the pipeline offers a method to prepare its inputs from."""
 
-from collections.abc import Callable, Sequence
-from typing import Protocol, TypeVar
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple, Protocol
 
 from sapct.findings import Finding
+from sapct.image import Array
 from sapct.library.manifest import Entry
 from sapct.library.storage import Library
 from sapct.preprocess.scan import Scan
 from sapct.progress import Progress
+from sapct.registration import Registrar
+from sapct.registration.fast.rough import RoughFit
+from sapct.registration.warp import Warp
 from sapct.settings import Settings
 from sapct.synthesis.inputs import Inputs
 from sapct.synthesis.methods import Need
 from sapct.synthesis.template import TEMPLATE_ID
 from sapct.synthesis.warped import WarpedAtlas, WarpedAtlases
 
-Result = TypeVar("Result")
+
+class Candidate(NamedTuple):
+    """An atlas in one pose."""
+
+    entry: Entry
+    fit: RoughFit
 
 
 class LibrarySupply(Protocol):
@@ -27,8 +37,8 @@ class LibrarySupply(Protocol):
     @property
     def progress(self) -> Progress: ...
 
-    def trained(self, method: str, train: Callable[[], Result]) -> Result:
-        """Run the `learn` stage of a method, or read its stored result."""
+    def checkpoint(self, method: str) -> Path | None:
+        """A file for the state of an unfinished training on exactly these atlases. It is removed afterwards."""
 
     def for_training(self, scan: Scan, entries: Sequence[Entry]) -> "AtlasSupply":
         """One of the library's patients as the target of these atlases, with the library's build settings."""
@@ -44,8 +54,20 @@ class AtlasSupply(LibrarySupply, Protocol):
     def standardised(self) -> Scan:
         """The target on the atlases' intensity scale."""
 
-    def warped_atlases(self, *, keep: bool = True) -> tuple[WarpedAtlases, tuple[Finding, ...]]:
-        """The atlases that could be registered, and a finding for each other. `keep` holds them in memory."""
+    @property
+    def registrar(self) -> Registrar: ...
+
+    def model(self, method: str) -> Mapping[str, Array]:
+        """What the method's `train` returned; empty if the library has not been trained."""
+
+    def candidates(self, *, search: bool) -> list[Candidate]:
+        """The rough fits of every atlas and of its mirror image; with `search`, in every plausible turn and size."""
+
+    def refined(self, candidates: Sequence[Candidate]) -> tuple[list[tuple[Entry, Warp]], tuple[Finding, ...]]:
+        """The full registrations of those that have one, and a finding for each other."""
+
+    def warped_atlases(self) -> tuple[WarpedAtlases, tuple[Finding, ...]]:
+        """The atlases that could be registered, and a finding for each other."""
 
     def warped_template(self) -> WarpedAtlas: ...
 

@@ -1,4 +1,4 @@
-"""The fast engine: a global translation, discrete searches from coarse to fine, then continuous refinement."""
+"""The fast engine: a search over poses, discrete searches from coarse to fine, then continuous refinement."""
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -11,7 +11,6 @@ from sapct.preprocess.correction import SOFT_TISSUE
 from sapct.registration.fast.levels import coarser
 from sapct.registration.fast.refine import Refinement
 from sapct.registration.fast.search import Search
-from sapct.registration.fast.start import best_translation, roughly
 from sapct.registration.warp import Warp
 from sapct.settings.sections import Registration
 
@@ -33,24 +32,15 @@ class RefinementLevel(NamedTuple):
     stiffness: float
 
 
-def prepare(target: Image, settings: Registration) -> Callable[[Image], Warp]:
-    fixed, stiff = _cropped(unit_scale(target)), settings.stiffness
+def prepare(target: Image, settings: Registration) -> Callable[[Image, Warp], Warp]:
+    """The function that refines an atlas's rough fit to this target."""
+    stiff = settings.stiffness
     deform = Deformation(
-        fixed,
-        (
-            SearchLevel(8, 24, settings.search_mm, 3 * stiff),
-            SearchLevel(5, 15, 15, 3 * stiff),
-            SearchLevel(3, 12, 6, 3 * stiff),
-        ),
+        cropped(unit_scale(target)),
+        (SearchLevel(5, 15, 15, 3 * stiff), SearchLevel(3, 12, 6, 3 * stiff)),
         (RefinementLevel(4, 8, 4, stiff), RefinementLevel(2, 4.5, 4, stiff / 2)),
     )
-    rough, whole = roughly(unit_scale(target)), fixed.grid.with_spacing(fixed.grid.extent)
-
-    def register(atlas: Image) -> Warp:
-        moving = unit_scale(atlas)
-        return deform(moving, Warp.translation(best_translation(rough, moving), whole))
-
-    return register
+    return lambda atlas, rough: deform(unit_scale(atlas), rough)
 
 
 def unit_scale(mr: Image) -> Image:
@@ -70,14 +60,15 @@ class Deformation:
 
     def __call__(self, moving: Image, warp: Warp) -> Warp:
         """`warp`, improved level by level, and free of folds."""
+        scale = warp.pose.scale
         for voxel_mm, search in self._searches:
-            warp = search(coarser(moving, voxel_mm), warp).unfolded()
+            warp = search(coarser(moving, voxel_mm / scale), warp).unfolded()
         for voxel_mm, refine in self._refinements:
-            warp = refine(coarser(moving, voxel_mm), warp)
+            warp = refine(coarser(moving, voxel_mm / scale), warp)
         return warp.unfolded()
 
 
-def _cropped(image: Image) -> Image:
+def cropped(image: Image) -> Image:
     """The image cropped to the patient, with a margin."""
     tissue = image.array > 0.5
     return image.cropped(bounding_box(tissue, _MARGIN_MM / image.grid.voxel_mm)) if tissue.any() else image

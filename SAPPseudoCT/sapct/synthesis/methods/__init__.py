@@ -4,7 +4,7 @@ Each method is a module here, named like the method, with these functions:
 
 - `estimate(inputs: Inputs) -> Estimate`.
 - `prepare(supply: AtlasSupply) -> Inputs`, if it needs a model. Other methods get the inputs that their needs name.
-- `train(supply: LibrarySupply) -> None`, if it needs a model. It is called whenever a library has changed.
+- `train(supply: LibrarySupply) -> dict[str, Array]`, if it needs a model. `supply.model` later gives those arrays.
 """
 
 from __future__ import annotations
@@ -18,6 +18,7 @@ from typing import TYPE_CHECKING, Literal
 from sapct.settings.schema import unknown
 
 if TYPE_CHECKING:
+    from sapct.image import Array
     from sapct.synthesis.inputs import Estimate, Inputs
     from sapct.synthesis.supply import AtlasSupply, LibrarySupply
 
@@ -47,6 +48,8 @@ class Method:
     """Whether it yields a bone mask instead of a pseudo-CT."""
     rules: tuple[Literal["lesions", "gas"], ...] = ()
     """The corrections that are applied to its estimate."""
+    prepare_sections: tuple[str, ...] = ()
+    """Those of `sections` that its own `prepare` reads."""
 
     @property
     def preparation(self) -> str:
@@ -59,10 +62,9 @@ class Method:
 
         return self._module.prepare(supply) if Need.MODEL in self.needs else usual_inputs(supply, self.needs)
 
-    def train(self, supply: LibrarySupply) -> None:
-        """Train the method's model, if it has one, and keep it in the library."""
-        if Need.MODEL in self.needs:
-            self._module.train(supply)
+    def train(self, supply: LibrarySupply) -> dict[str, Array]:
+        """The model of a method that needs one, as plain arrays."""
+        return self._module.train(supply)
 
     def estimate(self, inputs: Inputs) -> Estimate:
         """Compute the method's pseudo-CT or bone mask, before the rules for lesions and gas.
@@ -93,10 +95,11 @@ METHODS = {
     for method in (
         Method(
             "sap-plus",
-            "Atlas fusion with a learned corrector",
+            "Atlas fusion with a U-Net",
             ("plus", "corrections", "bone"),
             Need.ATLASES | Need.MODEL,
             rules=("lesions",),
+            prepare_sections=("plus",),
         ),
         Method(
             "sap", "Sorted-atlas pseudo-CT", ("selection", "clustering", "regression", "bone"), rules=("lesions", "gas")

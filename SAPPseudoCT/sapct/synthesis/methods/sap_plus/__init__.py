@@ -1,6 +1,4 @@
-"""The default method: atlases weighted by local fit, then a corrector that was learned from the library."""
-
-from functools import cache
+"""The default method: the best atlases of each region, fused, and a U-Net that was trained on the library."""
 
 import numpy as np
 
@@ -10,80 +8,85 @@ from sapct.numerics.masks import dilate, erode
 from sapct.synthesis.corrections import dark_interior, split_voids, void_findings
 from sapct.synthesis.inputs import Estimate
 from sapct.synthesis.lung_regression import unmatched_lungs
-from sapct.synthesis.methods.sap_plus import distribution
-from sapct.synthesis.methods.sap_plus.corrector import Corrector, predict
-from sapct.synthesis.methods.sap_plus.features import IN_PHASE, VoxelFeatures, dixon_of
-from sapct.synthesis.methods.sap_plus.fusion import squashed, unsquashed
+from sapct.synthesis.methods.sap_plus import confidence
+from sapct.synthesis.methods.sap_plus.inference import Opinion, opinion, refined
 from sapct.synthesis.methods.sap_plus.inputs import PlusInputs
+from sapct.synthesis.methods.sap_plus.layers import atlas_layers, target_layers
 from sapct.synthesis.methods.sap_plus.lung_density import inflated
-from sapct.synthesis.methods.sap_plus.model import corrector_of, keep_corrector
-from sapct.synthesis.methods.sap_plus.resemblance import local_misfit, unlike_findings
+from sapct.synthesis.methods.sap_plus.model import trained
 from sapct.synthesis.supply import AtlasSupply, LibrarySupply
 
-_REACH_MM = 6.0  # the corrector bridges gaps in coverage up to this wide, as at the skin
+_EDGE = 0.1
+_CUTS = (0.3, 0.6)
 _VOID_RADIUS_MM = 6.0  # cortical bone is as dark as a void, but thinner
 _SPUR_MM, _LIGHTER_THAN_FAT_HU = 30.0, -150.0
 _DENSE_HU = 300.0
 _UNKNOWN_HU = 300.0
-_NOT_LEARNED = "One atlas is too few to learn from, so this is the atlas's CT, warped, and there is no uncertainty map."
+_UNTRAINED = "The library has no trained network; `sapct library train` trains one on two or more atlases."
+_FUSION_ALONE = "This is the fusion of the atlases alone, with no uncertainty map and no measure of the bone's quality."
 
 
 def prepare(supply: AtlasSupply) -> PlusInputs:
-    return PlusInputs.of(supply, cache(lambda: corrector_of(supply) if supply.settings.plus.corrector else None))
+    return PlusInputs.of(supply)
 
 
-def train(supply: LibrarySupply) -> None:
-    keep_corrector(supply)
+def train(supply: LibrarySupply) -> dict[str, Array]:
+    model = trained(supply)
+    return model.as_arrays() if model else {}
 
 
 def estimate(inputs: PlusInputs) -> Estimate:
-    target, fused, corrector = inputs.target, inputs.fused, inputs.corrector()
-    if corrector is None:
-        findings = [Finding("not-learned", _NOT_LEARNED)] if inputs.settings.plus.corrector else []
-        return inputs.pseudo_ct(fused.ct, fused.votes > 0, findings)
-    body, lungs = target.body.array, target.lungs.array
-    covered = dilate(fused.votes > 0, _REACH_MM, inputs.grid.voxel_mm) | lungs
-    ct, uncertainty = np.zeros(body.shape, np.float32), body * np.float32(_UNKNOWN_HU)
-    ct[covered & body], uncertainty[covered & body] = _corrected(inputs, corrector, np.flatnonzero(covered & body))
+    target, fused, model, settings = inputs.target, inputs.fused, inputs.model, inputs.settings
+    body, lungs, alone = target.body.array, target.lungs.array, inputs.alone()
+    fit = confidence.fit_findings(fused, body) if inputs.atlases else []
+    if model is None or alone is None:
+        why = _UNTRAINED if settings.plus.corrector else "The network is switched off."
+        return inputs.pseudo_ct(fused.ct, fused.asm > 0, [Finding("not-learned", f"{why} {_FUSION_ALONE}"), *fit])
+    layers = target_layers(target, dixon=settings.plus.dixon) | atlas_layers(fused)
+    guided = opinion(model, layers, inputs.grid, inputs.scale) if inputs.atlases else alone
+    # With wrong atlases the network is misled, and without any it confuses marrow with fat. The mean errs least.
+    found = refined(model, layers, guided.averaged(alone))
+    del layers
+    cut = volume_keeping_cut(found.bone[body]) if settings.plus.keep_bone_volume else 0.5
+    bone = (found.bone >= cut) & body & ~lungs
+    ct = values(found, bone, cut, lungs, settings.bone.threshold_hu)
+    ct[lungs] = inflated(ct[lungs], target.whole_lung_ml, model.lung_line)
+    uncertainty = confidence.uncertainty(found, inputs.grid) * body
 
     voids = _voids(ct, inputs)
-    ct[voids], uncertainty[voids] = np.maximum(unsquashed(fused.plain_ct[voids]), 0), _UNKNOWN_HU
-    findings = [
-        *void_findings(target.mr.like(voids)),
-        *unlike_findings(local_misfit(target, inputs.soft_tissue, fused), corrector.misfits),
-    ]
-    if lungs.any() and not (lungs & fused.lungs).any():
+    ct[voids], uncertainty[voids] = np.maximum(fused.ct[voids], 0), _UNKNOWN_HU
+    findings = [*void_findings(target.mr.like(voids)), *fit]
+    findings += confidence.bone_findings(found, alone, fused if inputs.atlases else None, bone, target.body)
+    if inputs.atlases and lungs.any() and not (lungs & fused.lungs).any():
         ct[lungs], uncertainty[lungs] = inputs.class_ct[lungs], _UNKNOWN_HU
         findings.append(unmatched_lungs(target.lungs))
-    plain = inputs.pseudo_ct(ct, covered, findings)
-    return Estimate(plain.values, plain.findings, uncertainty)
+    findings += inputs.uncovered(fused.asm > 0, "has the network's values alone") if inputs.atlases else ()
+    return Estimate(inputs.pseudo_ct(ct, body).values, tuple(findings), uncertainty)
 
 
-def _corrected(inputs: PlusInputs, corrector: Corrector, voxels: Array) -> tuple[Array, Array]:
-    target, settings, layout = inputs.target, inputs.settings, corrector.layout
-    dixon = min(dixon_of(target), layout.dixon) if settings.plus.dixon else IN_PHASE
-    features = VoxelFeatures(target, inputs.soft_tissue, inputs.fused, corrector.step_mm, layout, dixon)
-    summary = predict(
-        corrector.parameters,
-        layout,
-        len(voxels),
-        lambda some: features.at(voxels[some], np.float32),
-        settings.bone.threshold_hu,
-    )
-    cut = distribution.volume_keeping_cut(summary.bone) if settings.plus.keep_bone_volume else 0.5
-    lungs = target.lungs.array.ravel()[voxels]
-    values = distribution.chosen(summary, lungs, cut)
-    values[lungs] = inflated(values[lungs], target.whole_lung_ml, corrector.lung_line)
-    return values, distribution.uncertainty(summary, lungs, values, corrector.scales)
+def volume_keeping_cut(bone: Array) -> float:
+    """The probability above which there are as many voxels as there is bone to be expected."""
+    likely, count = bone[bone > _CUTS[0]], round(float(bone.sum(dtype=np.float64)))
+    if not 0 < count < len(likely):
+        return _CUTS[0] if count else _CUTS[1]
+    return min(float(np.partition(likely, -count)[-count]), _CUTS[1])
+
+
+def values(found: Opinion, bone: Array, cut: float, lungs: Array, bone_hu: float) -> Array:
+    """HU. A mean would smear a bone whose place is unsure, so a voxel is first called bone or not."""
+    least = np.float32(bone_hu + 1)
+    # A voxel that is only just bone is at its edge.
+    in_bone = least + np.maximum(found.mean - least, 0) * np.clip((found.bone - cut) / np.float32(_EDGE), 0, 1)
+    return np.where(lungs, found.mean, np.where(bone, in_bone, np.minimum(found.median, np.float32(bone_hu - 1))))
 
 
 def _voids(ct: Array, inputs: PlusInputs) -> Array:
-    """Thick dark regions where no atlas has gas. The corrector has never seen metal, and would make them air."""
+    """Thick dark regions where no atlas has gas. The network has never seen metal, and would make them air."""
     fused, voxel = inputs.fused, inputs.grid.voxel_mm
     radius_mm = max(_VOID_RADIUS_MM, voxel.max())
     dark = dark_interior(inputs) & ~fused.lungs
     # Where the atlases have dense bone, as at the back of the skull, a thick dark region is no surprise.
-    cores = erode(dark, radius_mm, voxel) & (fused.plain_ct < squashed(np.float32(_DENSE_HU)))
+    cores = erode(dark, radius_mm, voxel) & (fused.ct < _DENSE_HU)
     thick = dilate(cores, radius_mm + voxel.max(), voxel) & dark
     if not thick.any():
         return thick

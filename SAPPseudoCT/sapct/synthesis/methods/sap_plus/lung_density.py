@@ -1,6 +1,6 @@
 """Lung density against lung volume (SAP paper, section 2.3.3).
 
-The corrector sees only what is near a voxel, so it cannot know how deeply the patient breathed in.
+The network sees only what is near a voxel, so it cannot know how deeply the patient breathed in.
 """
 
 import numpy as np

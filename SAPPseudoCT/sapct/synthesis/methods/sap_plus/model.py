@@ -1,78 +1,140 @@
-"""The `learn` stage: which of a library's patients train the corrector, and when the library's own will do."""
+"""The trained model as plain arrays, and its training on a library."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import asdict
-from itertools import count
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from sapct.errors import NoAtlasError
+from sapct.image import Array, Grid, Image
+from sapct.library.atlas import Atlas
 from sapct.library.manifest import Entry
-from sapct.library.storage import Library
+from sapct.numerics.masks import bounding_box
 from sapct.numerics.parallel import each
-from sapct.storage.hashes import digest
-from sapct.synthesis.methods.sap_plus.corrector import EDITION, Corrector
-from sapct.synthesis.methods.sap_plus.features import IN_PHASE, OPPOSED, WATER_FAT, Layout
-from sapct.synthesis.methods.sap_plus.inputs import PlusInputs
-from sapct.synthesis.methods.sap_plus.training import PARTS, Lesson, lesson, train
+from sapct.numerics.resampling import regrid
+from sapct.preprocess.scan import Scan
+from sapct.synthesis.methods.sap_plus import refiner
+from sapct.synthesis.methods.sap_plus.choice import chosen_atlases
+from sapct.synthesis.methods.sap_plus.fusion import fuse
+from sapct.synthesis.methods.sap_plus.layers import ALWAYS, OUTPUTS, atlas_layers, in_units, stacked, target_layers
+from sapct.synthesis.methods.sap_plus.lung_density import volume_line
+from sapct.synthesis.methods.sap_plus.patches import BATCH, PATCH, Sample
 from sapct.synthesis.supply import LibrarySupply
 
-
-def corrector_key(library: Library, entries: Sequence[Entry]) -> str:
-    return digest(EDITION, library.settings.learning, [library.content_hash(entry) for entry in entries])
-
-
-def kept_corrector(library: Library, entries: Sequence[Entry]) -> Corrector | None:
-    """The library's own, if it is whole and was learned from exactly these atlases. An excluded one must not leak."""
-    with suppress(TypeError, ValueError):
-        return Corrector(**library.read_corrector(corrector_key(library, entries)))
-    return None
+_MOST_PATIENTS, _MOST_ATLASES = 48, 32
+_MOST_VOXELS = 50_000_000  # of all patients together; of a large one a slab is taken
+_VISITS = 80  # to each voxel of the library's bodies
+_STEPS = (1500, 5000)
+_WHOLE = 0.9
+_WEIGHTS = "weights/"
 
 
-def corrector_of(supply: LibrarySupply) -> Corrector | None:
-    """The corrector for these atlases, trained now if need be. None if no atlas can be registered to another."""
-    return kept_corrector(supply.library, supply.entries) or supply.trained("sap-plus", lambda: _trained(supply))
+@dataclass(frozen=True, eq=False)
+class Model:
+    weights: Mapping[str, Array]
+    layers: Sequence[str]
+    """The names of the layers that it is shown, in order."""
+    spacing: Array
+    """The voxel size (x, y, z; mm) that it was trained at."""
+    lung_line: Array
 
+    def as_arrays(self) -> dict[str, Array]:
+        arrays = {"layers": np.array(self.layers), "spacing": self.spacing, "lung_line": self.lung_line}
+        return arrays | {_WEIGHTS + name: values for name, values in self.weights.items()}
 
-def keep_corrector(supply: LibrarySupply) -> None:
-    """Train the corrector and put it into the library, so that no run has to wait for it."""
-    library, entries = supply.library, supply.entries
-    if not kept_corrector(library, entries) and (corrector := corrector_of(supply)):
-        library.write_corrector(corrector_key(library, entries), asdict(corrector))
+    @classmethod
+    def of(cls, arrays: Mapping[str, Array]) -> "Model | None":
+        """None unless the arrays are a whole model. They may come from another site, or another release."""
+        with suppress(KeyError, TypeError, ValueError):
+            layers, spacing, line = arrays["layers"].tolist(), arrays["spacing"], arrays["lung_line"]
+            from sapct.synthesis.methods.sap_plus.network import shapes  # JAX is slow to import
 
-
-def _trained(supply: LibrarySupply) -> Corrector | None:
-    library, entries = supply.library, supply.entries
-    if len(entries) < 2:
+            wanted = shapes(len(layers) + 1, OUTPUTS) | refiner.shapes(len(layers))
+            weights = {name: arrays[_WEIGHTS + name].astype(np.float32) for name in wanted}
+            found = [one.shape for one in (*weights.values(), spacing, line)]
+            is_whole = found == [*wanted.values(), (3,), (4,)] and tuple(layers[: len(ALWAYS)]) == ALWAYS
+            is_finite = all(np.isfinite(one).all() for one in (*weights.values(), line))
+            if is_whole and is_finite and 0.4 < spacing.min() <= spacing.max() <= 50:
+                return cls(weights, layers, spacing, line)
         return None
-    settings = library.settings.learning
-    # A fixed number of patients and of atlases for each keeps the time from growing with the library's square.
-    places = np.unique(np.linspace(0, len(entries), settings.patients, endpoint=False).astype(int)).tolist()
-    step_mm = np.median([library.image(entries[place], "lungs").grid.voxel_mm for place in places], axis=0)
-    layout = Layout(max(_dixon(entries[place]) for place in places))
-    done = count(1)
 
-    def tick() -> None:
-        supply.progress("learn", next(done), len(places) + PARTS + 1)
 
-    def one(place: int) -> Lesson | None:
+def trained(supply: LibrarySupply) -> Model | None:
+    """Train on the patients of `supply`, each with the others as their atlases. None if the effort is 0,
+    or if no patient has an atlas: the network would then not know what to make of one.
+    """
+    library, entries, settings = supply.library, supply.entries, supply.library.settings
+    if not settings.learning.effort or len(entries) < 2:
+        return None
+    from sapct.synthesis.methods.sap_plus.training import fit, fit_refiner  # JAX is slow to import
+
+    places = np.unique(np.linspace(0, len(entries), _MOST_PATIENTS, endpoint=False).astype(int)).tolist()
+    x, y, z = np.median([library.image(entries[place], "lungs").grid.spacing for place in places], axis=0)
+    spacing = np.array([min(x, y), min(x, y), z])
+
+    def prepared(turn: int) -> tuple[dict[str, Array], Grid, tuple[float, float]]:
+        place = places[turn]
         patient, others = library.patient(entries[place]), [*entries[place + 1 :], *entries[:place]]
-        for start in range(0, len(others), settings.atlases):
-            # Patients who show other parts of the body cannot be registered; then the next ones are tried.
-            with suppress(NoAtlasError):
-                inputs = PlusInputs.of(supply.for_training(patient.scan, others[start : start + settings.atlases]))
-                return lesson(inputs, patient, step_mm, layout, settings.samples // len(places))
+        # Steps of the golden ratio spread the slabs evenly over the body.
+        slab = _slab(patient, _MOST_VOXELS // len(places), turn * 0.618 % 1)
+        return *_layers(supply, slab, others[:_MOST_ATLASES], spacing), _lungs(patient)
+
+    patients = []
+    for one in each(prepared, range(len(places))):
+        patients.append(one)
+        supply.progress("prepare", len(patients), len(places))
+    if not any("fit" in layers for layers, _, _ in patients):
         return None
+    names = list(dict.fromkeys([*ALWAYS, *(name for layers, _, _ in patients for name in layers)]))
+    names = [name for name in names if name not in ("truth", "known")]
+    lung_line = volume_line(*np.array([lungs for _, _, lungs in patients]).T)
+    samples = []
+    while patients:
+        layers, grid, _ = patients.pop(0)
+        samples.append(Sample(stacked(layers, [*names, "truth", "known"]), grid))
+    usual = _VISITS * sum(np.count_nonzero(one.layers[-1]) for one in samples) / (BATCH * np.prod(PATCH))
+    steps = max(round(settings.learning.effort * np.clip(usual, *_STEPS)), 1)
+    bone_hu, checkpoint = settings.bone.threshold_hu, supply.checkpoint("sap-plus")
+    weights = fit(samples, steps, bone_hu, checkpoint, lambda done: supply.progress("learn", done, steps))
+    weights |= fit_refiner(samples, weights, steps, bone_hu)
+    return Model(weights, names, spacing, lung_line)
 
-    lessons = []
-    for result in each(one, places):
-        lessons += [result] if result else []
-        tick()
-    return (
-        train(lessons, step_mm, layout, settings.steps, library.settings.bone.threshold_hu, tick) if lessons else None
-    )
+
+def network_grid(grid: Grid, spacing: Array) -> Grid:
+    """The grid on which the network sees a scan. One of nearly the right voxel size keeps its very voxels."""
+    is_near = np.abs(np.log(np.divide(grid.spacing, spacing))) < 0.1
+    is_near[:2] = is_near[:2].all() and np.isclose(grid.spacing[0], grid.spacing[1], rtol=0.02)
+    return grid.with_spacing(np.where(is_near, grid.spacing, spacing))
 
 
-def _dixon(entry: Entry) -> int:
-    return WATER_FAT if "fat" in entry.images else OPPOSED if "opposed_ratio" in entry.images else IN_PHASE
+def _slab(patient: Atlas, most_voxels: int, height: float) -> Atlas:
+    """The patient without the air around them, cut to that many voxels at a relative height."""
+    along, *across = bounding_box(patient.covered.array, 4)
+    depth, rows, columns = patient.ct.array[along, *across].shape
+    slices = min(max(most_voxels // (rows * columns), 2 * PATCH[0]), depth)
+    start = along.start + round(height * (depth - slices))
+    box = slice(start, start + slices), *across
+    images = {name: image.cropped(box) for name, image in patient.scan.images.items() if name != "pet"}
+    return replace(patient, scan=Scan.of(images), ct=patient.ct.cropped(box), covered=patient.covered.cropped(box))
+
+
+def _layers(
+    supply: LibrarySupply, patient: Atlas, others: Sequence[Entry], spacing: Array
+) -> tuple[dict[str, Array], Grid]:
+    scan, grid = patient.scan, network_grid(patient.ct.grid, spacing)
+    layers = target_layers(scan) | {"truth": in_units(patient.ct.array), "known": patient.covered.array}
+    # A patient whom no other resembles still trains the network to do without atlases.
+    with suppress(NoAtlasError):
+        layers |= atlas_layers(fuse(scan.mr, chosen_atlases(supply.for_training(scan, others), search=False)[0]))
+    return {
+        name: regrid(Image(values, scan.mr.grid), grid).array.astype(np.float16) for name, values in layers.items()
+    }, grid
+
+
+def _lungs(patient: Atlas) -> tuple[float, float]:
+    """The lungs' volume and mean HU; NaN unless both scans show them whole."""
+    scan = patient.scan
+    volume, lungs = scan.whole_lung_ml, scan.lungs.array & patient.covered.array
+    is_whole = lungs.sum() > _WHOLE * scan.lungs.array.sum()
+    return (volume, float(patient.ct.array[lungs].mean())) if volume and is_whole else (np.nan, np.nan)

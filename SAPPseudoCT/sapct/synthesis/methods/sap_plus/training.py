@@ -1,136 +1,127 @@
-"""Training the corrector on the library's own patients, each with other patients' atlases registered to it."""
+"""Training the network. The same samples give the same weights, whether or not the training was interrupted."""
 
-from collections.abc import Callable, Iterator, Sequence
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import partial
-from typing import NamedTuple
+from pathlib import Path
+from typing import Any
 
+import jax
+import jax.numpy as jnp
 import numpy as np
-from threadpoolctl import threadpool_limits
+import optax
 
 from sapct.image import Array
-from sapct.library.atlas import Atlas
-from sapct.numerics.filters import blur
-from sapct.numerics.parallel import together
-from sapct.synthesis.methods.sap_plus import distribution, network
-from sapct.synthesis.methods.sap_plus.corrector import Corrector, predict, widths
-from sapct.synthesis.methods.sap_plus.features import IN_PHASE, OPPOSED, WATER_FAT, Layout, VoxelFeatures, dixon_of
-from sapct.synthesis.methods.sap_plus.inputs import PlusInputs
-from sapct.synthesis.methods.sap_plus.lung_density import volume_line
-from sapct.synthesis.methods.sap_plus.resemblance import local_misfit, misfit_levels
+from sapct.storage.arrays import DAMAGED, read_arrays, write_arrays
+from sapct.synthesis.methods.sap_plus import network, refiner
+from sapct.synthesis.methods.sap_plus.layers import (
+    ALWAYS,
+    HU_UNIT,
+    OF_THE_ATLASES,
+    OUTPUTS,
+    Outputs,
+    network_input,
+    outputs,
+)
+from sapct.synthesis.methods.sap_plus.patches import Sample, batch
 
-PARTS = 10
-"""How often training reports its progress."""
+_SEED = 0
+_RATE, _DECAY, _WARM_UP, _COOL_DOWN = 0.015, 0.05, 40, 0.6
+_MOST_REFINER_BATCHES, _VOXELS_OF_A_PATCH = 200, 4000
+_ROWS, _REFINER_VISITS, _MOST_REFINER_STEPS = 2048, 8, 6000
+_CHECKPOINT_SECONDS = 20.0
 
-_BATCH = 512
-_VISITS, _FEWEST_STEPS = 2, 300  # a small library is not gone through more often than it can bear
-_NOISE, _GAIN = 0.08, 0.05
-_SHOWN = (0.15, 0.05, 0.8)  # shares of a batch that are shown the in-phase image, also the opposed one, or all
-_WHOLE = 0.9
-_CONSTANT = 20
-_BRIEF = 8
-_CALIBRATION = 60_000
-
-
-class Lesson(NamedTuple):
-    """Voxels of one patient."""
-
-    features: Array
-    hu: Array
-    weights: Array
-    """How many of the patient's voxels each stands for."""
-    in_lung: Array
-    misfits: Array
-    lungs: tuple[float, float]
-    """Their volume and mean HU; NaN unless both scans show them whole."""
+# Muon orthogonalises each matrix's update, which reaches in a short training what Adam does in a much longer one.
+_OPTIMISER = optax.chain(optax.clip_by_global_norm(1.0), optax.contrib.muon(1.0, ns_steps=4, weight_decay=_DECAY))
 
 
-def lesson(inputs: PlusInputs, truth: Atlas, step_mm: Array, layout: Layout, count: int) -> Lesson:
-    """About `count` voxels, mostly where it is hard. The choice never looks at the CT, or it would bias the odds."""
-    scan, unit, fused = inputs.target, inputs.soft_tissue, inputs.fused
-    voxels = np.flatnonzero(truth.covered.array & scan.body.array)
-    hard = 0.06 + fused.spread + 2 * blur(np.maximum(fused.bone, 0.3 * (scan.mr.array < unit / 2)), 1.5)
-    chance = hard.ravel()[voxels]
-    chance = np.minimum(chance * (count / chance.sum(dtype=np.float64)), 1)
-    taken = np.random.default_rng(0).random(len(voxels)) < chance
-    features = VoxelFeatures(scan, unit, fused, step_mm, layout, min(dixon_of(scan), layout.dixon))
-    volume, lungs = scan.whole_lung_ml, scan.lungs.array & truth.covered.array
-    is_whole = lungs.sum() > _WHOLE * scan.lungs.array.sum()
-    return Lesson(
-        features.at(voxels[taken], np.int16),
-        truth.ct.array.ravel()[voxels[taken]],
-        1 / chance[taken],
-        scan.lungs.array.ravel()[voxels[taken]],
-        misfit_levels(local_misfit(scan, unit, fused)),
-        (volume, float(truth.ct.array[lungs].mean())) if volume and is_whole else (np.nan, np.nan),
+def fit(
+    samples: Sequence[Sample], steps: int, bone_hu: float, checkpoint: Path | None, progress: Callable[[int], None]
+) -> dict[str, Array]:
+    """The weights after that many batches. `progress` is told the number that are done."""
+    weights = network.initial(network.shapes(len(samples[0].layers) - 1, OUTPUTS), _SEED)
+    state, first = (weights, _OPTIMISER.init(weights)), 0
+    leaves, structure = jax.tree.flatten(state)
+    with suppress(*DAMAGED):
+        saved = read_arrays(checkpoint) if checkpoint else {}
+        state, first = jax.tree.unflatten(structure, [saved[str(n)] for n in range(len(leaves))]), int(saved["step"])
+    saved_at = time.monotonic()
+    for step in range(first, steps):
+        # The step before is still being computed meanwhile.
+        random = np.random.default_rng([_SEED, step])
+        patches = [(network_input(one.layers, one.bright), one.truth, one.known) for one in batch(samples, random)]
+        # One patch at a time: its buffers stay in the cache, and are not mapped anew for each step.
+        gradients = [_gradient(jax.block_until_ready(state[0]), bone_hu / HU_UNIT, *patch) for patch in patches]
+        state = _update(state, _rate(step, steps), gradients)
+        if checkpoint and time.monotonic() - saved_at > _CHECKPOINT_SECONDS:
+            checkpoint.parent.mkdir(parents=True, exist_ok=True)
+            write_arrays(
+                {"step": step + 1} | {str(n): leaf for n, leaf in enumerate(jax.tree.leaves(state))}, checkpoint
+            )
+            saved_at = time.monotonic()
+        progress(step + 1)
+    return {name: np.asarray(values) for name, values in state[0].items()}
+
+
+def fit_refiner(samples: Sequence[Sample], weights: network.Weights, steps: int, bone_hu: float) -> dict[str, Array]:
+    """The weights of the last layers, for a U-Net that was trained for that many `steps`."""
+    random, rows, truths, weights = np.random.default_rng(_SEED), [], [], jax.device_put(weights)
+    for _ in range(min(2 + steps // 2, _MOST_REFINER_BATCHES)):
+        for layers, bright, truth, known in batch(samples, random, gently=True):
+            bare = layers.copy()
+            bare[: len(OF_THE_ATLASES)] = 0
+            found = np.mean([network.predict(weights, network_input(one, bright)) for one in (layers, bare)], 0)
+            # The patch's border has neither its neighbours nor the U-Net's context.
+            voxels = np.flatnonzero(np.pad(known[2:-2, 3:-3, 3:-3], ((2, 2), (3, 3), (3, 3))))
+            voxels = np.sort(random.permutation(voxels)[:_VOXELS_OF_A_PATCH])
+            rows.append(refiner.features(layers, bright, found, voxels).astype(np.float16))
+            truths.append(truth.ravel()[voxels])
+    table, hu = np.concatenate(rows), np.concatenate(truths)
+    del rows
+    own = network.initial(refiner.shapes(len(samples[0].layers) - 2), _SEED)
+    state, count = (own, _OPTIMISER.init(own)), min(_REFINER_VISITS * len(hu) // _ROWS, _MOST_REFINER_STEPS)
+    for step in range(count):
+        some = random.integers(len(hu), size=_ROWS)
+        gradient = _refiner_gradient(jax.block_until_ready(state[0]), bone_hu / HU_UNIT, table[some], hu[some])
+        state = _update(state, _rate(step, count), [gradient])
+    return {name: np.asarray(values) for name, values in state[0].items()}
+
+
+def _rate(step: int, steps: int) -> float:
+    return _RATE * min((step + 1) / _WARM_UP, (steps - step) / (_COOL_DOWN * steps), 1)
+
+
+def loss(found: Outputs, bone_level: float, truth: Any, known: Any, lungs: Any) -> Any:
+    """Absolute error, bone cross-entropy and Dice; and for the other two outputs, squared error and likelihood."""
+    bone = (truth >= bone_level) * known
+    error, chance = jnp.abs(found.median - truth), jax.nn.sigmoid(found.bone_logit) * known
+    of_voxels = (
+        4 * error
+        + 2 * optax.sigmoid_binary_cross_entropy(found.bone_logit, bone)
+        + 4 * jnp.maximum(bone, lungs) * optax.huber_loss(found.mean, truth, delta=0.6)
+        + 0.05 * (jax.lax.stop_gradient(error) * jnp.exp(-jnp.maximum(found.log_error, -6)) + found.log_error)
     )
+    dice = (2 * jnp.sum(chance * bone) + 100) / (jnp.sum(chance + bone) + 100)
+    return jnp.mean(of_voxels * known) + 0.5 * (1 - dice)
 
 
-def train(
-    lessons: Sequence[Lesson], step_mm: Array, layout: Layout, most_steps: int, bone_hu: float, tick: Callable[[], None]
-) -> Corrector:
-    steps = min(most_steps, _FEWEST_STEPS + round(_VISITS * sum(one.weights.sum() for one in lessons) / _BATCH))
-    # One thread for each network: the matrices are small, and the result must not depend on the number of cores.
-    with threadpool_limits(1, "blas"):
-        parameters, scales = together(
-            partial(_fitted, lessons, layout, steps, tick), partial(_scales, lessons, layout, steps, bone_hu)
-        )
-    misfits, line = (
-        np.max([one.misfits for one in lessons], 0),
-        volume_line(*np.array([one.lungs for one in lessons]).T),
-    )
-    return Corrector(parameters, np.array(layout.dixon), step_mm, scales, misfits, line)
+@jax.jit
+@jax.grad
+def _gradient(weights: network.Weights, bone_level: float, inputs: Any, truth: Any, known: Any) -> Any:
+    found = outputs(network.apply(weights, inputs), inputs)
+    return loss(found, bone_level, truth, known, inputs[..., ALWAYS.index("lungs")])
 
 
-def _scales(lessons: Sequence[Lesson], layout: Layout, steps: int, bone_hu: float) -> Array:
-    """Calibrate the uncertainty by two-fold cross-validation over patients."""
-    halves = lessons[::2], lessons[1::2] or lessons
-    parts = []
-    for taught, unseen in (halves, halves[::-1]):
-        parameters = _fitted(taught, layout, -(-steps // _BRIEF), lambda: None)
-        for one in unseen:
-            every = -(-len(one.hu) * len(lessons) // _CALIBRATION)
-            rows = one.features[::every].astype(np.float32)
-            summary = predict(parameters, layout, len(rows), rows.__getitem__, bone_hu)
-            parts.append(np.stack([*summary, one.hu[::every], every * one.weights[::every], one.in_lung[::every]]))
-    *columns, hu, weights, in_lung = np.concatenate(parts, axis=1)
-    summary = distribution.Summary(*columns)
-    return distribution.calibrated_scales(summary, in_lung > 0, hu, weights, bone_hu)
+@jax.jit
+@jax.grad
+def _refiner_gradient(weights: network.Weights, bone_level: float, rows: Any, truth: Any) -> Any:
+    rows = rows.astype(jnp.float32)
+    return loss(refiner.apply(weights, rows), bone_level, truth, 1.0, rows[:, OUTPUTS + ALWAYS.index("lungs")])
 
 
-def _fitted(lessons: Sequence[Lesson], layout: Layout, steps: int, tick: Callable[[], None]) -> Array:
-    """The parameters of a network that takes the features as they are."""
-    table, hu = np.concatenate([one.features for one in lessons]), np.concatenate([one.hu for one in lessons])
-    sample, mirrors = table[:: -(-len(table) // _CALIBRATION)].astype(np.float32), layout.mirrors()
-    mean = sample.mean(0)[mirrors].mean(0)
-    # A channel that every patient has is still left out of some batches, so its flag is not constant.
-    deviation = np.maximum(sample.std(0)[mirrors].mean(0), np.abs(mean) / 2) + 1
-    # Of a feature that never varied nothing can be learned, and its random weights must not act on a target.
-    deviation[deviation < _CONSTANT] = np.inf
-
-    def batches() -> Iterator[tuple[Array, Array]]:
-        for step, batch in enumerate(_distorted(table, hu, layout, mean, deviation), 1):
-            if step * PARTS // steps > (step - 1) * PARTS // steps:
-                tick()
-            yield batch
-
-    parameters = network.fit(widths(layout), batches(), steps)
-    first = network.layers(parameters, widths(layout))[0]
-    first[:-1] /= deviation[:, None]
-    first[-1] -= mean @ first[:-1]
-    return parameters
-
-
-def _distorted(table: Array, hu: Array, layout: Layout, mean: Array, deviation: Array) -> Iterator[tuple[Array, Array]]:
-    """Endless batches, mirrored and with other gain and noise, so that few patients stand for many."""
-    random, mirrors = np.random.default_rng(1), layout.mirrors()
-    noise = _NOISE * random.standard_normal((16 * _BATCH, len(mean)), np.float32) - mean / deviation
-    # Rows are in random order, so the same ones can go without Dixon channels in every batch.
-    shown = random.choice([IN_PHASE, OPPOSED, WATER_FAT], _BATCH, p=_SHOWN)
-    scale = ((layout.needs <= shown[:, None]) / deviation).astype(np.float32)
-    gains = 1 + _GAIN * random.standard_normal((_BATCH, 1), np.float32) * layout.is_signal
-    scale *= gains
-    while True:
-        rows, start = random.integers(len(table), size=_BATCH), random.integers(len(noise) - _BATCH)
-        batch = table[rows].take(mirrors[random.integers(len(mirrors))], 1) * scale
-        batch += noise[start : start + _BATCH]
-        yield batch, distribution.soft_labels(hu[rows])
+@partial(jax.jit, donate_argnums=0)
+def _update(state: Any, rate: float, gradients: Sequence[network.Weights]) -> Any:
+    weights, moments = state
+    updates, moments = _OPTIMISER.update(jax.tree.map(lambda *parts: sum(parts), *gradients), moments, weights)
+    return jax.tree.map(lambda weight, update: weight + rate * update, weights, updates), moments

@@ -1,0 +1,120 @@
+"""Which atlases, in which pose, are worth a full registration. They are chosen region by region, from rough fits."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import lru_cache
+
+import numpy as np
+
+from sapct.findings import Finding
+from sapct.image import Array, Image
+from sapct.library.atlas import Atlas
+from sapct.numerics.masks import bounding_box, dilate
+from sapct.registration.fast.levels import coarser
+from sapct.registration.fast.rough import VOXEL_MM, likeliest
+from sapct.synthesis.methods.sap_plus.fusion import bone_share
+from sapct.synthesis.supply import AtlasSupply, Candidate
+from sapct.synthesis.warped import WarpedAtlas, WarpedAtlases, warp_atlas
+
+_SHARPNESS = 8.0
+_CHANCE = 0.3  # the LNCC that unrelated anatomy reaches
+_MOST_FACTOR = 3
+_BONE_WEIGHT, _DICE_WEIGHT = 0.25, 0.5
+_BONE_REGION_MM, _LITTLE_BONE = 12.0, 0.01
+_BELOW_LUNGS_MM = 200.0  # liver, spleen and stomach
+_BESIDE_BONE_MM, _BONE_HU = 6.0, 200.0
+
+
+def chosen_atlases(
+    supply: AtlasSupply, *, search: bool = True, expected_bone: Callable[[], Array | None] = lambda: None
+) -> tuple[WarpedAtlases, tuple[Finding, ...]]:
+    """The atlases and mirror images that serve the target best, warped onto it, and findings on those that failed.
+
+    `expected_bone` gives the probability of bone from the MR alone, if there is a network. It tells the right turn
+    of a cropped limb much better than the MR's likeness does.
+    """
+    candidates, grid = supply.candidates(search=search), supply.scan.mr.grid
+    merits = np.array([one.fit.lncc for one in candidates], np.float32)
+    turns = np.array([one.fit.warp.pose.quarter_turns for one in candidates])
+    if (bone := expected_bone()) is None:
+        turn = likeliest([one.fit for one in candidates]).warp.pose.quarter_turns
+    else:
+        local, dice = _bone_agreement(supply, candidates, Image(bone, grid))
+        fits = merits.mean(1) + _DICE_WEIGHT * dice
+        turn = max(set(turns), key=lambda one: np.sort(fits[turns == one])[-3:].mean())
+        merits += _BONE_WEIGHT * local
+    # A patient lies in only one way. But an atlas may lie in another, and then it fits in no other turn.
+    posed = {one.entry.id for one, own in zip(candidates, turns, strict=True) if own == turn}
+    rows = np.flatnonzero((turns == turn) | [one.entry.id not in posed for one in candidates])
+    kept, dropped = supply.refined(
+        [candidates[rows[row]] for row in choose(merits[rows], max(supply.settings.plus.atlases, 1))]
+    )
+
+    def warped(index: int) -> WarpedAtlas:
+        entry, warp = kept[index]
+        atlas = supply.library.load(entry)
+        if warp.pose.mirrored and entry.lung_volume_ml:
+            atlas = replace(atlas, covered=atlas.covered.like(atlas.covered.array & ~viscera(atlas)))
+        return warp_atlas(atlas, warp, grid)
+
+    # The fusion looks at each atlas once, so keeping them would only cost memory.
+    return WarpedAtlases([entry.alias for entry, _ in kept], warped, keep=False), dropped
+
+
+def _bone_agreement(supply: AtlasSupply, candidates: Sequence[Candidate], expected: Image) -> tuple[Array, Array]:
+    """For each candidate: from −1 to 1 in each region, 0 where neither has bone; and the soft Dice where it reaches."""
+    expected, by_region = coarser(expected, VOXEL_MM), supply.registrar.rough.by_region
+
+    @lru_cache(1)
+    def bone_of(atlas_id: str) -> Image:
+        ct = supply.library.load(supply.library.entry(atlas_id)).ct
+        return coarser(ct.like(bone_share(ct.array)), VOXEL_MM)
+
+    local, dice = [], []
+    for entry, fit in candidates:
+        own = fit.warp.apply(bone_of(entry.id), expected.grid).array
+        both, either = own * expected.array, (own * own + expected.array * expected.array) / 2
+        gain, total = (by_region(expected.like(values), _BONE_REGION_MM) for values in (2 * both - either, either))
+        local.append(gain / (total + _LITTLE_BONE))
+        dice.append(both.sum() / (either.sum() + 1))
+    return np.array(local), np.array(dice)
+
+
+def choose(merits: Array, count: int) -> list[int]:
+    """The rows of `merits` [candidate, region] that serve the regions best, one after another.
+
+    Each adds most to the mean logarithm of the regions' total weight, so a region that is well served counts for
+    little. `count` are taken, and more while they are needed to bring that many to the typical region, as when
+    each atlas shows only a part of the target.
+    """
+    weights = np.exp(np.float32(_SHARPNESS) * merits)
+    total = np.full(merits.shape[1], np.exp(_SHARPNESS * _CHANCE), np.float32)
+    reaches, chosen = merits > _CHANCE / 3, list[int]()
+    wanted = np.minimum(reaches.sum(0), count / 2)
+    while len(chosen) < min(len(merits), _MOST_FACTOR * count):
+        if len(chosen) >= count and (reaches[chosen].sum(0) >= wanted).mean() > 0.9:
+            break
+        gains = np.log(total + weights).sum(1)
+        gains[chosen] = -np.inf
+        chosen.append(int(gains.argmax()))
+        total += weights[chosen[-1]]
+    return chosen
+
+
+def viscera(atlas: Atlas) -> Array:
+    """Where a mirrored atlas has no vote: the heart, lungs and upper abdomen, which are not symmetric.
+
+    That is the space between and below the lungs, without the bones around it.
+    """
+    lungs, voxel = atlas.scan.lungs.array, atlas.ct.grid.voxel_mm
+    region = np.zeros_like(lungs)
+    if not lungs.any():
+        return region
+    heights = bounding_box(lungs)[0]
+    below = slice(max(heights.start - round(_BELOW_LUNGS_MM / voxel[0]), 0), heights.stop)
+    # Each slice takes in the lungs of all slices above it, and what lies between the two.
+    shadow = np.maximum.accumulate(lungs[below][::-1], 0)[::-1]
+    between = np.maximum.accumulate(shadow, 2) & np.maximum.accumulate(shadow[..., ::-1], 2)[..., ::-1]
+    near_bone = dilate(atlas.ct.array[below] > _BONE_HU, _BESIDE_BONE_MM, voxel)
+    region[below] = between & ~near_bone | lungs[below]
+    return region

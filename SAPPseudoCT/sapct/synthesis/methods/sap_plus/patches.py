@@ -1,0 +1,122 @@
+"""Training patches, distorted so that a few patients stand for poses, builds and scanners that the library lacks."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from sapct.image import Array, Grid
+from sapct.numerics.filters import blur
+from sapct.registration.pose import Pose
+from sapct.registration.warp import Warp
+from sapct.synthesis.methods.sap_plus.fusion import bone_share
+from sapct.synthesis.methods.sap_plus.layers import ALWAYS, HU_UNIT, MR, OF_THE_ATLASES, brightest
+
+PATCH = (16, 48, 48)
+BATCH = 2
+
+_AT_BONE = 0.7  # of the patches; the others lie anywhere in the body
+_UNDISTORTED, _WITHOUT_CHANNELS = 0.35, 0.4
+_ATLAS_FAULTS = {"none": 0.42, "missing": 0.36, "shifted": 0.1, "of another place": 0.12}
+_SPONGY_HU = 120.0
+_MOST_CENTRES = 20_000
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """One training patient on a grid with square pixels."""
+
+    layers: Array
+    """[layer, z, y, x]: the network's layers, then the true CT in `HU_UNIT`, then where that is known."""
+    grid: Grid
+
+    @cached_property
+    def bright(self) -> float:
+        return brightest(self.layers[MR], self.layers[ALWAYS.index("body")])
+
+    @cached_property
+    def centres(self) -> tuple[Array, Array]:
+        """Flat indices of voxels in the body, and of those in bone."""
+        known = self.layers[-1] > 0.5
+        body, bone = np.flatnonzero(known), np.flatnonzero(known & (self.layers[-2] > _SPONGY_HU / HU_UNIT))
+        bone = bone if bone.size else body
+        return body[:: 1 + body.size // _MOST_CENTRES].copy(), bone[:: 1 + bone.size // _MOST_CENTRES].copy()
+
+
+class Patch(NamedTuple):
+    layers: Array
+    bright: float
+    truth: Array
+    """The true CT."""
+    known: Array
+
+
+def batch(samples: Sequence[Sample], random: np.random.Generator, *, gently: bool = False) -> list[Patch]:
+    """Random patches. `gently` keeps their very voxels and, for half of them, their contrast."""
+    # A large field of view holds more to learn, but every patient is another example.
+    shares = np.sqrt([one.layers[0].size for one in samples])
+    chosen = random.choice(len(samples), BATCH, p=shares / shares.sum())
+    return [_patch(samples[index], random, gently) for index in chosen]
+
+
+def _patch(sample: Sample, random: np.random.Generator, gently: bool) -> Patch:
+    layers, inside = _cut(sample, random, gently)
+    pose = Pose(bool(random.integers(2)), int(random.integers(4)))
+    layers, known = pose.voxels(layers[:-1]), pose.voxels(inside & (layers[-1] > 0.5))
+    truth, atlases = layers[-1], slice(len(OF_THE_ATLASES))
+    bright = sample.bright
+    if not gently or random.random() < 0.5:
+        layers[MR], bright = _rescanned(layers[MR], truth, sample, random)
+    # The atlases of a new patient can be wrong in ways that the library's own are not.
+    match random.choice(list(_ATLAS_FAULTS), p=list(_ATLAS_FAULTS.values())):
+        case "missing":
+            layers[atlases] = 0
+        case "shifted":
+            layers[atlases] = np.roll(layers[atlases], random.integers(-5, 6, 3), (1, 2, 3))
+        case "of another place":
+            layers[atlases] = _cut(sample, random, gently)[0][atlases] * (layers[ALWAYS.index("body")] > 0.5)
+            layers[ALWAYS.index("fit")] *= random.uniform(0.5, 0.9)
+    if random.random() < _WITHOUT_CHANNELS:
+        further = np.arange(len(ALWAYS), len(layers) - 1)
+        layers[further[random.random(len(further)) < 0.85]] = 0
+    return Patch(layers[:-1], bright, truth, known.astype(np.float32))
+
+
+def _cut(sample: Sample, random: np.random.Generator, gently: bool) -> tuple[Array, Array]:
+    """The layers around a random voxel, mostly turned and stretched, and which voxels are inside the scan."""
+    shape, size, voxel = np.array(sample.grid.shape), np.array(PATCH), sample.grid.voxel_mm
+    centre = np.array(np.unravel_index(random.choice(sample.centres[int(random.random() < _AT_BONE)]), shape))
+    margin = np.minimum(size * 3 // 8, shape // 2)
+    centre = np.clip(centre + random.integers(-size // 3, size // 3 + 1), margin, shape - margin)
+    motion = np.eye(4)
+    # Interpolation blurs, and a target is not blurred; so some patches keep their very voxels.
+    if random.random() > _UNDISTORTED and not gently:
+        turn = Rotation.from_euler("xyz", [random.uniform(-45, 45), *random.normal(0, 8, 2)], degrees=True)
+        motion[:3, :3] = turn.as_matrix() * np.exp(random.normal(0, 0.13) + random.normal(0, 0.07, 3))
+    reach = np.ceil(np.abs(motion[:3, :3]) @ (size * voxel / 2) / voxel).astype(int) + 1
+    start = np.maximum(centre - reach, 0)
+    near = sample.layers[(slice(None), *map(slice, start, centre + reach))]
+    source = Grid(near.shape[:0:-1], sample.grid.spacing, tuple(((start - centre + 0.5) * voxel)[::-1]))
+    grid = Grid.centred(PATCH[::-1], sample.grid.spacing, (0, 0, 0))
+    return Warp.linear(motion, grid).pull(near, source, grid)
+
+
+def _rescanned(mr: Array, truth: Array, sample: Sample, random: np.random.Generator) -> tuple[Array, float]:
+    """The MR with other marrow, contrast, shading, slice thickness and noise, and its new brightest signal."""
+    mr, voxel = np.maximum(mr, 0), sample.grid.voxel_mm
+    if random.random() < 0.3:
+        # Marrow ranges from red to yellow with age and site.
+        marrow = np.clip(2.5 * blur(bone_share(truth * np.float32(HU_UNIT)), 3 / voxel) - 0.6, 0, 1)
+        mr = mr * np.exp(np.float32(random.normal(0, 0.3)) * marrow)
+    gamma, gain, of_bright = np.exp(random.normal(0, (0.2, 0.12, 0.1))).tolist()
+    axes = np.ix_(*(np.linspace(-1, 1, length, dtype=np.float32) for length in mr.shape))
+    shading = sum(axis * np.float32(slope) for axis, slope in zip(axes, random.normal(0, 0.1, 3), strict=True))
+    mr = mr**gamma * gain * np.exp(shading)
+    if random.random() < 0.2:
+        mr = blur(mr, np.eye(3)[random.choice(3, p=(0.6, 0.2, 0.2))] * random.uniform(1, 3.5) / voxel)
+    if random.random() < 0.4:
+        mr = np.abs(mr + random.standard_normal(mr.shape, np.float32) * np.float32(random.uniform(0, 0.12)))
+    return mr, sample.bright**gamma * gain * of_bright
