@@ -114,7 +114,7 @@ def test_stirs_attenuation_factors_match_the_chords_of_a_ball_off_the_axis(tmp_p
 
 @pytest.mark.parametrize("position", ["HFS", "HFP", "FFS", "FFP"])
 def test_stir_finds_a_marker_where_it_is_in_the_patient_however_they_lie(tmp_path, position):
-    pet = ball(Grid.centred((30, 30, 20), 4, AXIS), AXIS, 30)
+    pet = ball(Grid.centred((30, 30, 20), 4, AXIS), AXIS + np.array([25, 17, 11]), 10)
     folder = write_dicom(pet, tmp_path / "pet", "PT", PatientPosition=position)
     export_mumap(ball_mumap(tmp_path, (25, 17, 11), 10), tmp_path / "mu.hv", pet=folder)
     python = Path(shutil.which(PROGRAM)).with_name("python")
