@@ -78,6 +78,10 @@ class Grid:
         """A grid along the patient's axes over the same region, at another spacing (x, y, z)."""
         return Grid.centred(np.maximum(np.ceil(self.extent / spacing - 0.01), 1), spacing, self.centre)
 
+    def no_finer_than(self, finest_mm: float) -> Grid:
+        """As `with_spacing`, with each spacing that is under `finest_mm` raised to it."""
+        return self.with_spacing(np.maximum(self.spacing, finest_mm))
+
     def matches(self, other: Grid) -> bool:
         """Whether the voxels coincide, to within the rounding of file headers."""
         corners = itertools.product(*((0, n) for n in self.shape))

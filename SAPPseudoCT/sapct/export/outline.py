@@ -4,8 +4,7 @@ import numpy as np
 
 from sapct.errors import InputError
 from sapct.files.identity import marks_of
-from sapct.files.images import read_image
-from sapct.files.origin import RESULT_MR
+from sapct.files.images import read_kept_mr
 from sapct.image import Image
 from sapct.numerics.masks import dilate
 from sapct.numerics.resampling import averaged
@@ -31,8 +30,8 @@ def check_mr(mr: Image, ct: Image, name: object, ct_name: object, *, tags_compar
     header = ct.header
     if tags_compared and header and dict(header.marks).keys() & marks_of([mr.header]).keys():
         return
-    if header and header.results and (kept := header.results / RESULT_MR).is_file():
-        if not has_edges_of(mr, read_image(kept)):
+    if kept := read_kept_mr(ct):
+        if not has_edges_of(mr, kept):
             raise InputError(f"{ct_name} was not made from {name}: the MR that its run kept shows another anatomy")
     else:
         _check_within(body, segment_body(_coarse(mr), Body()), ct_name, name, _MOST_ADDED)
@@ -64,7 +63,7 @@ def check_pet(pet: Image, mu: Image, name: object, mu_name: object) -> None:
 
 
 def _coarse(image: Image) -> Image:
-    return averaged(image, image.grid.with_spacing(np.maximum(image.grid.spacing, _VOXEL_MM)))
+    return averaged(image, image.grid.no_finer_than(_VOXEL_MM))
 
 
 def _check_within(image: Image, body: Image, name: object, body_name: object, most_outside: float) -> None:

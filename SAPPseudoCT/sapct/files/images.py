@@ -15,7 +15,7 @@ from isal import igzip, isal_zlib
 from sapct.errors import InputError, explained
 from sapct.files.formats import IMAGE_IO, WRITABLE, header_file, image_extension
 from sapct.files.itk_io import quietly, read_header, volume_grid
-from sapct.files.origin import header_beside
+from sapct.files.origin import RESULT_MR, header_beside
 from sapct.files.padding import RINGING, without_high_padding, without_low_padding
 from sapct.files.plausibility import LOWEST_HU, check_ct, check_signal, check_suv, sample
 from sapct.files.repairs import filled, straightened
@@ -53,6 +53,12 @@ def read_mr(path: Path | str, channel: str = "in_phase") -> Image:
     path = Path(path)
     stations = Stations(read_stations(path, channel)[channel], str(path))
     return stations.stitched(stations.gains())
+
+
+def read_kept_mr(result: Image) -> Image | None:
+    """The preprocessed MR in the folder of the run that made this image, if there is one."""
+    folder = result.header.results if result.header else None
+    return read_image(folder / RESULT_MR) if folder and (folder / RESULT_MR).is_file() else None
 
 
 def read_sequence(*paths: Path) -> Image:

@@ -143,7 +143,7 @@ def suv_findings(pet: Image, body: Image, lungs: Image) -> list[Finding]:
 
 
 def _pet_grid(body: Image) -> Grid:
-    return body.grid.with_spacing(np.maximum(body.grid.spacing, _PET_SPACING_MM))
+    return body.grid.no_finer_than(_PET_SPACING_MM)
 
 
 def _on_one_grid(pet: Image, mask: Image) -> tuple[Array, Array, Array]:

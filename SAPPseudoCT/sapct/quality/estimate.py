@@ -74,7 +74,7 @@ def _fit(inputs: Inputs) -> list[Finding]:
 def atlas_fit(inputs: Inputs) -> tuple[float, float]:
     """The correlation of the MR's detail with the best atlases', and the share of the body that none covers."""
     scan, composite = inputs.target, inputs.composite
-    grid = inputs.grid.with_spacing(np.maximum(inputs.grid.spacing, _SPACING_MM))
+    grid = inputs.grid.no_finer_than(_SPACING_MM)
     covered = scan.body.array & (composite.asm > 0)
     own, best, share = (
         regrid(scan.mr.like(one * covered), grid).array for one in (scan.mr.array, composite.mr, np.float32(1))

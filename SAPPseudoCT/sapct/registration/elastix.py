@@ -36,7 +36,7 @@ def _register(target: Image, atlas: Image, settings: Registration) -> Warp:
                 raise  # no fault of the atlas, and not to be stored as one
             raise RegistrationError(f"elastix gave up ({str(error).strip().splitlines()[-1]})") from error
         rigid, spline = dict(found.GetParameterMap(0)), dict(found.GetParameterMap(1))
-    return _as_warp(rigid, spline, target.grid.with_spacing(np.maximum(target.grid.spacing, _FIELD_MM)))
+    return _as_warp(rigid, spline, target.grid.no_finer_than(_FIELD_MM))
 
 
 def _recipe(settings: Registration) -> Any:

@@ -5,8 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from sapct.errors import RegistrationError
-from sapct.files.images import read_image
-from sapct.files.origin import RESULT_MR
+from sapct.files.images import read_kept_mr
 from sapct.findings import Finding
 from sapct.image import AIR_HU, Grid, Image
 from sapct.numerics.masks import bounding_box
@@ -83,11 +82,7 @@ def move_to_candidate(ct: Image, candidate: Image, mr: Image | None, settings: S
     It is aligned to the candidate's MR, which is `mr` or the one in the candidate's results folder, since fitting it
     to the candidate would fit that one's errors too. Raises `RegistrationError` if it does not fit.
     """
-    folder = candidate.header.results if candidate.header else None
-    if mr:
-        mr = preprocess(mr, settings.preprocess)
-    elif folder and (folder / RESULT_MR).is_file():
-        mr = read_image(folder / RESULT_MR)
+    mr = preprocess(mr, settings.preprocess) if mr else read_kept_mr(candidate)
     if mr and candidate.array.dtype == bool:  # the MR's skin tells more than a method's bones
         candidate = mr.like(np.where(segment_body(mr, settings.body).array, 0, AIR_HU).astype(np.float32))
     offset = misplacement(ct, candidate, settings.bone.threshold_hu)

@@ -22,7 +22,7 @@ def average_atlas(hub: Grid, warps: Sequence[Warp], atlas: Callable[[int], Atlas
     Undoing the mean of those warps takes the hub's shape out of the result.
     """
     grid = Grid.centred(np.array(hub.size) + 2 * np.round(_MARGIN_MM / np.array(hub.spacing)), hub.spacing, hub.centre)
-    nodes = grid.with_spacing(np.maximum(grid.spacing, _FIELD_MM))
+    nodes = grid.no_finer_than(_FIELD_MM)
     mean = sum(warp.on(nodes).array for warp in warps) / np.float32(len(warps))
     # The scanners' origins are no part of shape.
     mean -= mean.mean((1, 2, 3), keepdims=True)

@@ -30,7 +30,7 @@ _SIDES = ("right", "left", "front", "back")
 
 def cut_findings(mr: Image, body: Image, outline: Image | None) -> tuple[Finding, ...]:
     """A finding if the MR's transaxial field of view truncates the body and no PET covers the rest."""
-    coarse = body.grid.with_spacing(np.maximum(body.grid.spacing, _SPACING_MM))
+    coarse = body.grid.no_finer_than(_SPACING_MM)
     grid = _padded(coarse, np.array([[0, 0], [2, 2], [2, 2]]))
     solid = regrid(body, coarse).resampled(grid).array > 0.5
     seen = _footprint(mr).resampled(grid, labels=True).array > 0

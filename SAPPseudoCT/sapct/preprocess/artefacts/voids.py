@@ -60,7 +60,7 @@ def void_findings(voids: Image) -> list[Finding]:
 
 
 def _coarse(grid: Grid) -> Grid:
-    return grid.with_spacing(np.maximum(grid.spacing, _SPACING_MM))
+    return grid.no_finer_than(_SPACING_MM)
 
 
 def _found(find: Callable[[Array, Array], Array], body: Image) -> Array:

@@ -8,7 +8,7 @@ from sapct.numerics.resampling import regrid
 
 def coarser(image: Image, voxel_mm: float) -> Image:
     """The image with voxels of at least this size."""
-    grid = image.grid.with_spacing(np.maximum(image.grid.spacing, voxel_mm))
+    grid = image.grid.no_finer_than(voxel_mm)
     return image if grid.matches(image.grid) else regrid(image, grid)
 
 

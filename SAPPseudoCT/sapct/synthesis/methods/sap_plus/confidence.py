@@ -74,7 +74,7 @@ def fit_findings(fused: Fused, body: Array) -> list[Finding]:
 
 def _doubtful_regions(chance: Image) -> list[Finding]:
     """Where there is some bone, and the Dice to be expected nearby is low."""
-    grid = chance.grid.with_spacing(np.maximum(chance.grid.spacing, _REGION_MM))
+    grid = chance.grid.no_finer_than(_REGION_MM)
     share, square = (regrid(chance.like(chance.array**power), grid, _REGION_SIGMA_MM).array for power in (1, 2))
     doubtful = Image((share > _SOME_BONE) & (square < _DOUBTFUL_DICE * share), grid)
     message = "In a region of {:.0f} ml the network is unsure what is bone."

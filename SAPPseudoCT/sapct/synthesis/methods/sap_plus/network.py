@@ -17,8 +17,6 @@ from sapct.synthesis.methods.sap_plus.layers import outputs
 
 Weights = Mapping[str, Any]
 
-STRIDE = np.array([4, 8, 8])
-"""An input's size along z, y and x must be a multiple of this."""
 
 _WIDTHS = (32, 64, 96)
 _BLOCKS = ("fine-in", "middle-in", "coarse-1", "coarse-2", "middle-out", "fine-out")
@@ -48,7 +46,7 @@ def initial(sizes: Mapping[str, tuple[int, ...]], seed: int) -> dict[str, Array]
 
 
 def apply(weights: Weights, images: Any) -> Any:
-    """From [z, y, x, input] to [z, y, x, output]."""
+    """From [z, y, x, input] to [z, y, x, output]. The size must be a multiple of the stride, 4 × 8 × 8."""
 
     def dense(name: str, x: Any) -> Any:
         return x @ weights[name] + weights[f"{name}+"]
