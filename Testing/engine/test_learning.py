@@ -20,11 +20,11 @@ from sapct.registration.similarity import LocalCorrelation
 from sapct.settings import Settings
 from sapct.storage.stage_cache import StageCache
 from sapct.study.fold import folds
+from sapct.synthesis.fusion import fuse
 from sapct.synthesis.methods import METHODS
 from sapct.synthesis.methods.sap_plus import inference, network, patches, training, volume_keeping_cut
 from sapct.synthesis.methods.sap_plus.choice import choose, viscera
 from sapct.synthesis.methods.sap_plus.confidence import bone_quality
-from sapct.synthesis.methods.sap_plus.fusion import fuse
 from sapct.synthesis.methods.sap_plus.layers import ALWAYS, in_units, stacked, target_layers
 from sapct.synthesis.methods.sap_plus.lung_density import inflated, volume_line
 from sapct.synthesis.methods.sap_plus.model import Model

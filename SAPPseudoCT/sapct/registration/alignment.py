@@ -33,6 +33,7 @@ _BONE_HU = 200
 _AIR_TO_FAT_HU = -1000, -150
 _FLESH_WEIGHT = 0.02
 _POSE_MM = 8.0
+_OWN_ERROR_MM = 1.0  # for 95 % of the body
 _SEARCHES = SearchLevel(5, 20, 25, 10), SearchLevel(3, 12, 6, 10)
 _REFINEMENTS = RefinementLevel(4, 8, 4, 6), RefinementLevel(2, 6, 4, 6)
 
@@ -87,6 +88,8 @@ def align_ct(mr: Image, body: Image, ct: Image, settings: Alignment, finest_mm: 
     warp = _by_the_bones(fixed, drawn, ct)
     if settings.deformable:
         warp = Deformation(fixed, _SEARCHES, _REFINEMENTS)(drawn, warp)
+    if _is_negligible(warp, body):
+        warp = Warp.linear(np.eye(4), mr.grid)
 
     (values,), covered = warp.pull(ct.array[None], ct.grid, mr.grid)
     scored = covered & body.array
@@ -131,6 +134,13 @@ def fit_to_pseudo_ct(pseudo_ct: Image, ct: Image, rigid: Warp, settings: Alignme
 def rigid_warp(motion: Array, grid: Grid) -> Warp:
     """The displacement field of a 4 × 4 transform of LPS positions."""
     return Warp.linear(motion[np.ix_((2, 1, 0, 3), (2, 1, 0, 3))], grid)
+
+
+def _is_negligible(warp: Warp, body: Image) -> bool:
+    """Whether the CT lies on its MR already. Moving it by the alignment's own error would only blur it."""
+    coarse = coarser(body, _POSE_MM)
+    distances = np.linalg.norm(warp.on(coarse.grid).array, axis=0)[coarse.array > 0.5]
+    return bool(distances.size and np.quantile(distances, 0.95) < _OWN_ERROR_MM)
 
 
 def _drawn(ct: Image) -> Image:

@@ -11,7 +11,7 @@ from sapct.synthesis.lung_regression import unmatched_lungs
 from sapct.synthesis.methods.sap_plus import confidence
 from sapct.synthesis.methods.sap_plus.inference import Opinion, opinion, refined
 from sapct.synthesis.methods.sap_plus.inputs import PlusInputs
-from sapct.synthesis.methods.sap_plus.layers import atlas_layers, target_layers
+from sapct.synthesis.methods.sap_plus.layers import ALONE_SHARE, atlas_layers, target_layers
 from sapct.synthesis.methods.sap_plus.lung_density import inflated
 from sapct.synthesis.methods.sap_plus.model import trained
 from sapct.synthesis.supply import AtlasSupply, LibrarySupply
@@ -44,8 +44,7 @@ def estimate(inputs: PlusInputs) -> Estimate:
         return inputs.pseudo_ct(fused.ct, fused.asm > 0, [Finding("not-learned", f"{why} {_FUSION_ALONE}"), *fit])
     layers = target_layers(target, dixon=settings.plus.dixon) | atlas_layers(fused)
     guided = opinion(model, layers, inputs.grid, inputs.scale) if inputs.atlases else alone
-    # With wrong atlases the network is misled, and without any it confuses marrow with fat. The mean errs least.
-    found = refined(model, layers, guided.averaged(alone))
+    found = refined(model, layers, guided.mixed(alone, ALONE_SHARE))
     del layers
     cut = volume_keeping_cut(found.bone[body]) if settings.plus.keep_bone_volume else 0.5
     bone = (found.bone >= cut) & body & ~lungs

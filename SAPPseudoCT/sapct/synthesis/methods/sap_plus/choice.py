@@ -12,7 +12,7 @@ from sapct.library.atlas import Atlas
 from sapct.numerics.masks import bounding_box, dilate
 from sapct.registration.fast.levels import coarser
 from sapct.registration.fast.rough import VOXEL_MM, likeliest
-from sapct.synthesis.methods.sap_plus.fusion import bone_share
+from sapct.synthesis.fusion import bone_share
 from sapct.synthesis.supply import AtlasSupply, Candidate
 from sapct.synthesis.warped import WarpedAtlas, WarpedAtlases, warp_atlas
 

@@ -10,7 +10,7 @@ from sapct.image import Array, Grid, Image
 from sapct.numerics.filters import blur
 from sapct.numerics.masks import regions
 from sapct.numerics.resampling import regrid
-from sapct.synthesis.methods.sap_plus.fusion import Fused
+from sapct.synthesis.fusion import Fused
 from sapct.synthesis.methods.sap_plus.inference import Opinion
 
 _ERROR_SCALE = 1.35

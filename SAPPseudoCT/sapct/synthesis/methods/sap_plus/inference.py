@@ -36,8 +36,8 @@ class Opinion:
     error: Array
     """The median's expected absolute error."""
 
-    def averaged(self, other: "Opinion") -> "Opinion":
-        return Opinion(*((own + getattr(other, name)) / 2 for name, own in vars(self).items()))
+    def mixed(self, other: "Opinion", share: float) -> "Opinion":
+        return Opinion(*(own + share * (getattr(other, name) - own) for name, own in vars(self).items()))
 
 
 def opinion(model: Model, layers: Mapping[str, Array], grid: Grid, scale: float = 1.0) -> Opinion:

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from sapct.image import Array
+from sapct.synthesis.fusion import Fused, fuse
 from sapct.synthesis.inputs import Inputs
 from sapct.synthesis.methods.sap_plus.choice import chosen_atlases
-from sapct.synthesis.methods.sap_plus.fusion import Fused, fuse
 from sapct.synthesis.methods.sap_plus.inference import Opinion, opinion
 from sapct.synthesis.methods.sap_plus.layers import target_layers
 from sapct.synthesis.methods.sap_plus.model import Model

@@ -9,7 +9,8 @@ from sapct.image import Array
 from sapct.preprocess.correction import SOFT_TISSUE
 from sapct.preprocess.scan import Scan
 from sapct.preprocess.signal import thinned
-from sapct.synthesis.methods.sap_plus.fusion import Fused
+from sapct.synthesis.fusion import Fused
+from sapct.synthesis.methods.sap_plus.shading import muscle_signal
 
 HU_UNIT = 500.0
 OF_THE_ATLASES = ("fused ct", "fused bone", "fit")
@@ -17,17 +18,17 @@ ALWAYS = (*OF_THE_ATLASES, "mr", "body", "lungs")
 """The layers of every network, in order. Those of further MR channels follow; each is 0 where it is not given."""
 MR = ALWAYS.index("mr")
 OUTPUTS = 4
+ALONE_SHARE = 0.25
+"""The weight of the network's result without atlases, beside that with them. Wrong atlases mislead it."""
 
 _HU_RANGE = (-1000, 2000)
 
 
 def target_layers(scan: Scan, *, dixon: bool = True) -> dict[str, Array]:
-    """The layers that need no atlas. The MR has soft tissue at 1."""
-    layers = {
-        "mr": np.minimum(scan.mr.array / np.float32(SOFT_TISSUE), 20),
-        "body": scan.body.array,
-        "lungs": scan.lungs.array,
-    }
+    """The layers that need no atlas. The MR has muscle at 1."""
+    mr = scan.mr.array / np.float32(SOFT_TISSUE)
+    mr /= muscle_signal(scan.mr.like(mr), scan.body.array)
+    layers = {"mr": np.minimum(mr, 20, out=mr), "body": scan.body.array, "lungs": scan.lungs.array}
     if dixon and (fraction := scan.fat_fraction) is not None:
         layers |= {"fat fraction": 1 + fraction, "opposed ratio": 1 + np.abs(2 * fraction - 1)}
     elif dixon and scan.opposed_ratio:

@@ -14,9 +14,9 @@ from sapct.numerics.masks import bounding_box
 from sapct.numerics.parallel import each
 from sapct.numerics.resampling import regrid
 from sapct.preprocess.scan import Scan
+from sapct.synthesis.fusion import fuse
 from sapct.synthesis.methods.sap_plus import refiner
 from sapct.synthesis.methods.sap_plus.choice import chosen_atlases
-from sapct.synthesis.methods.sap_plus.fusion import fuse
 from sapct.synthesis.methods.sap_plus.layers import ALWAYS, OUTPUTS, atlas_layers, in_units, stacked, target_layers
 from sapct.synthesis.methods.sap_plus.lung_density import volume_line
 from sapct.synthesis.methods.sap_plus.patches import BATCH, PATCH, Sample
@@ -24,8 +24,8 @@ from sapct.synthesis.supply import LibrarySupply
 
 _MOST_PATIENTS, _MOST_ATLASES = 48, 32
 _MOST_VOXELS = 50_000_000  # of all patients together; of a large one a slab is taken
-_VISITS = 80  # to each voxel of the library's bodies
-_STEPS = (1500, 5000)
+_VISITS = 240  # to each voxel of the library's bodies
+_STEPS = (1500, 6000)
 _WHOLE = 0.9
 _WEIGHTS = "weights/"
 

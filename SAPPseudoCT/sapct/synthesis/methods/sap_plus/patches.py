@@ -12,15 +12,16 @@ from sapct.image import Array, Grid
 from sapct.numerics.filters import blur
 from sapct.registration.pose import Pose
 from sapct.registration.warp import Warp
-from sapct.synthesis.methods.sap_plus.fusion import bone_share
+from sapct.synthesis.fusion import bone_share
 from sapct.synthesis.methods.sap_plus.layers import ALWAYS, HU_UNIT, MR, OF_THE_ATLASES, brightest
+from sapct.synthesis.methods.sap_plus.tumours import with_tumour
 
 PATCH = (16, 48, 48)
 BATCH = 2
 
 _AT_BONE = 0.7  # of the patches; the others lie anywhere in the body
-_UNDISTORTED, _WITHOUT_CHANNELS = 0.35, 0.4
-_ATLAS_FAULTS = {"none": 0.42, "missing": 0.36, "shifted": 0.1, "of another place": 0.12}
+_UNDISTORTED, _RESCANNED, _WITH_TUMOUR, _WITHOUT_CHANNELS = 0.6, 0.6, 0.3, 0.25
+_ATLAS_FAULTS = {"none": 0.5, "missing": 0.3, "shifted": 0.08, "of another place": 0.12}
 _SPONGY_HU = 120.0
 _MOST_CENTRES = 20_000
 
@@ -55,7 +56,7 @@ class Patch(NamedTuple):
 
 
 def batch(samples: Sequence[Sample], random: np.random.Generator, *, gently: bool = False) -> list[Patch]:
-    """Random patches. `gently` keeps their very voxels and, for half of them, their contrast."""
+    """Random patches. `gently` keeps their very voxels and anatomy and, more often, their contrast."""
     # A large field of view holds more to learn, but every patient is another example.
     shares = np.sqrt([one.layers[0].size for one in samples])
     chosen = random.choice(len(samples), BATCH, p=shares / shares.sum())
@@ -67,8 +68,11 @@ def _patch(sample: Sample, random: np.random.Generator, gently: bool) -> Patch:
     pose = Pose(bool(random.integers(2)), int(random.integers(4)))
     layers, known = pose.voxels(layers[:-1]), pose.voxels(inside & (layers[-1] > 0.5))
     truth, atlases = layers[-1], slice(len(OF_THE_ATLASES))
-    bright = sample.bright
-    if not gently or random.random() < 0.5:
+    bright, further = sample.bright, np.arange(len(ALWAYS), len(layers) - 1)
+    if not gently and random.random() < _WITH_TUMOUR:
+        layers[MR], hu = with_tumour(layers[MR], truth * np.float32(HU_UNIT), bright, sample.grid.voxel_mm, random)
+        truth[...], layers[further] = hu / HU_UNIT, 0
+    if random.random() < _RESCANNED / (1 + gently):
         layers[MR], bright = _rescanned(layers[MR], truth, sample, random)
     # The atlases of a new patient can be wrong in ways that the library's own are not.
     match random.choice(list(_ATLAS_FAULTS), p=list(_ATLAS_FAULTS.values())):
@@ -79,8 +83,7 @@ def _patch(sample: Sample, random: np.random.Generator, gently: bool) -> Patch:
         case "of another place":
             layers[atlases] = _cut(sample, random, gently)[0][atlases] * (layers[ALWAYS.index("body")] > 0.5)
             layers[ALWAYS.index("fit")] *= random.uniform(0.5, 0.9)
-    if random.random() < _WITHOUT_CHANNELS:
-        further = np.arange(len(ALWAYS), len(layers) - 1)
+    if random.random() < _WITHOUT_CHANNELS * (1 + gently):
         layers[further[random.random(len(further)) < 0.85]] = 0
     return Patch(layers[:-1], bright, truth, known.astype(np.float32))
 

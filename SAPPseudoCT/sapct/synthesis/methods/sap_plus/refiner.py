@@ -1,7 +1,7 @@
 """The last layers: 3 × 3 × 3 voxels of the MR and of the U-Net's result, through a wide perceptron.
 
 The U-Net finds the bones, but in the time that it has it learns only roughly which HU go with which signal. These
-layers are trained after it on single voxels, which takes seconds.
+layers are trained after it on single voxels, which takes a minute.
 """
 
 from collections.abc import Mapping
@@ -14,7 +14,7 @@ from sapct.image import Array
 from sapct.numerics.parallel import kernel, split
 from sapct.synthesis.methods.sap_plus.layers import ALWAYS, MR, OUTPUTS, Outputs, network_input
 
-_HIDDEN = (96, 64)
+_HIDDEN = (128, 96)
 _PER_LAYER = 15
 _SCALES = np.array([4, 1, 1, 2], np.float32)  # of the outputs
 _AROUND = 5  # layers whose neighbourhood is shown, besides one for each further MR channel

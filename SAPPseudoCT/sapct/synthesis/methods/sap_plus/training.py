@@ -13,9 +13,11 @@ import numpy as np
 import optax
 
 from sapct.image import Array
+from sapct.numerics.parallel import each
 from sapct.storage.arrays import DAMAGED, read_arrays, write_arrays
 from sapct.synthesis.methods.sap_plus import network, refiner
 from sapct.synthesis.methods.sap_plus.layers import (
+    ALONE_SHARE,
     ALWAYS,
     HU_UNIT,
     OF_THE_ATLASES,
@@ -28,8 +30,8 @@ from sapct.synthesis.methods.sap_plus.patches import Sample, batch
 
 _SEED = 0
 _RATE, _DECAY, _WARM_UP, _COOL_DOWN = 0.015, 0.05, 40, 0.6
-_MOST_REFINER_BATCHES, _VOXELS_OF_A_PATCH = 200, 4000
-_ROWS, _REFINER_VISITS, _MOST_REFINER_STEPS = 2048, 8, 6000
+_MOST_REFINER_BATCHES, _VOXELS_OF_A_PATCH = 300, 4000
+_ROWS, _REFINER_VISITS, _MOST_REFINER_STEPS = 2048, 12, 12_000
 _CHECKPOINT_SECONDS = 20.0
 
 # Muon orthogonalises each matrix's update, which reaches in a short training what Adam does in a much longer one.
@@ -51,8 +53,8 @@ def fit(
         # The step before is still being computed meanwhile.
         random = np.random.default_rng([_SEED, step])
         patches = [(network_input(one.layers, one.bright), one.truth, one.known) for one in batch(samples, random)]
-        # One patch at a time: its buffers stay in the cache, and are not mapped anew for each step.
-        gradients = [_gradient(jax.block_until_ready(state[0]), bone_hu / HU_UNIT, *patch) for patch in patches]
+        # A thread for each patch: JAX shares out such small convolutions poorly, and its buffers stay in the cache.
+        gradients = list(each(partial(_patch_gradient, jax.block_until_ready(state[0]), bone_hu / HU_UNIT), patches))
         state = _update(state, _rate(step, steps), gradients)
         if checkpoint and time.monotonic() - saved_at > _CHECKPOINT_SECONDS:
             checkpoint.parent.mkdir(parents=True, exist_ok=True)
@@ -67,11 +69,12 @@ def fit(
 def fit_refiner(samples: Sequence[Sample], weights: network.Weights, steps: int, bone_hu: float) -> dict[str, Array]:
     """The weights of the last layers, for a U-Net that was trained for that many `steps`."""
     random, rows, truths, weights = np.random.default_rng(_SEED), [], [], jax.device_put(weights)
-    for _ in range(min(2 + steps // 2, _MOST_REFINER_BATCHES)):
+    for _ in range(min(2 + steps // 4, _MOST_REFINER_BATCHES)):
         for layers, bright, truth, known in batch(samples, random, gently=True):
             bare = layers.copy()
             bare[: len(OF_THE_ATLASES)] = 0
-            found = np.mean([network.predict(weights, network_input(one, bright)) for one in (layers, bare)], 0)
+            guided, alone = (np.asarray(network.predict(weights, network_input(one, bright))) for one in (layers, bare))
+            found = guided + ALONE_SHARE * (alone - guided)
             # The patch's border has neither its neighbours nor the U-Net's context.
             voxels = np.flatnonzero(np.pad(known[2:-2, 3:-3, 3:-3], ((2, 2), (3, 3), (3, 3))))
             voxels = np.sort(random.permutation(voxels)[:_VOXELS_OF_A_PATCH])
@@ -104,6 +107,10 @@ def loss(found: Outputs, bone_level: float, truth: Any, known: Any, lungs: Any) 
     )
     dice = (2 * jnp.sum(chance * bone) + 100) / (jnp.sum(chance + bone) + 100)
     return jnp.mean(of_voxels * known) + 0.5 * (1 - dice)
+
+
+def _patch_gradient(weights: network.Weights, bone_level: float, patch: tuple[Array, Array, Array]) -> Any:
+    return jax.block_until_ready(_gradient(weights, bone_level, *patch))
 
 
 @jax.jit
