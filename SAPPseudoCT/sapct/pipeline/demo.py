@@ -12,7 +12,7 @@ from sapct.storage.atomic import replacing
 from sapct.storage.destinations import check_outside_library
 
 ATLASES = 5
-_EFFORT = 0.08  # phantoms are simple
+_EFFORT = 0.05  # phantoms are simple
 SPACING_MM = (4.0, 4.0, 5.0)
 
 

@@ -6,9 +6,9 @@ import numpy as np
 
 from sapct.attenuation import hu_to_mu
 from sapct.findings import Finding
-from sapct.numerics.filters import blur
-from sapct.numerics.resampling import regrid
+from sapct.image import Image
 from sapct.preprocess.lungs import volume_ml
+from sapct.synthesis.bone_quality import judged_by_atlases
 from sapct.synthesis.corrections import lung_lesions
 from sapct.synthesis.inputs import Estimate, Inputs
 from sapct.synthesis.methods import Method, Need
@@ -16,24 +16,27 @@ from sapct.synthesis.methods import Method, Need
 _TRUNK_LITRES = 11.0  # less may be a head or a joint, or hold no bone at all
 _BONE_SHARES, _MOST_BONE_OF_A_PART = (0.01, 0.22), 0.45
 _LUNG_MU, _LEAST_LUNG_ML, _CHEST_LUNG_ML = (0.004, 0.06), 100.0, 1000.0
-_SPACING_MM, _SIGMA_MM = 6.0, 15.0
-_FITS = (0.5, 0.7)
-_UNCOVERED = (0.15, 0.5)
+_FITS = (0.35, 0.55)
 
 
 def checked(estimate: Estimate, inputs: Inputs, method: Method) -> Estimate:
     """The estimate with findings on its plausibility, and with a fixed lung value if the atlases gave no lung."""
     if method.needs == Need.NOTHING:
         return estimate
-    # A method with a model judges the fit itself, by what it saw in training.
-    findings = _bone_share(estimate, inputs) + ([] if Need.MODEL in method.needs else _fit(inputs))
+    bone = inputs.target.mr.like(estimate.bone(inputs.settings.bone.threshold_hu))
+    findings = _bone_share(bone, inputs.target.body)
+    if inputs.atlases:
+        findings += _fit(inputs)
+        # A method that knows its uncertainty judges its bone itself.
+        if estimate.uncertainty is None:
+            findings.append(judged_by_atlases(bone, inputs.target.body.array, inputs.fused))
     estimate = replace(estimate, findings=(*estimate.findings, *findings))
     return estimate if method.bone_only else _with_plausible_lungs(estimate, inputs, method)
 
 
-def _bone_share(estimate: Estimate, inputs: Inputs) -> list[Finding]:
-    litres = volume_ml(inputs.target.body) / 1000
-    share = np.count_nonzero(estimate.bone(inputs.settings.bone.threshold_hu)) * inputs.grid.voxel_ml / 1000 / litres
+def _bone_share(bone: Image, body: Image) -> list[Finding]:
+    litres = volume_ml(body) / 1000
+    share = volume_ml(bone) / 1000 / litres
     least, most = _BONE_SHARES if litres > _TRUNK_LITRES else (0, _MOST_BONE_OF_A_PART)
     if least <= share <= most:
         return []
@@ -61,26 +64,13 @@ def _with_plausible_lungs(estimate: Estimate, inputs: Inputs, method: Method) ->
 
 
 def _fit(inputs: Inputs) -> list[Finding]:
-    fit, uncovered = atlas_fit(inputs)
+    """Whether the library shows this anatomy at all."""
+    fused, body = inputs.fused, inputs.target.body.array
+    fit = float(fused.fit[body].mean())
     message = (
-        f"The atlases cover {1 - uncovered:.0%} of the body, and the best ones correlate with the MR by {fit:.2f}. "
+        f"The atlases correlate with the MR by {fit:.2f}, and cover {(fused.asm[body] > 0).mean():.0%} of the body. "
         "The library must show the patient's anatomy, in the same MR contrast."
     )
-    if fit < _FITS[0] or uncovered > _UNCOVERED[1]:
+    if fit < _FITS[0]:
         return [Finding("wrong-library", message)]
-    return [Finding("poor-fit", message)] if fit < _FITS[1] or uncovered > _UNCOVERED[0] else []
-
-
-def atlas_fit(inputs: Inputs) -> tuple[float, float]:
-    """The correlation of the MR's detail with the best atlases', and the share of the body that none covers."""
-    scan, composite = inputs.target, inputs.composite
-    grid = inputs.grid.no_finer_than(_SPACING_MM)
-    covered = scan.body.array & (composite.asm > 0)
-    own, best, share = (
-        regrid(scan.mr.like(one * covered), grid).array for one in (scan.mr.array, composite.mr, np.float32(1))
-    )
-    # The mean is taken off first, or the outline that both share would count as a fit.
-    weight = np.maximum(blur(share, _SIGMA_MM / grid.voxel_mm), 1e-6)
-    own, best = (one - share * blur(one, _SIGMA_MM / grid.voxel_mm) / weight for one in (own, best))
-    fit = (own * best).sum() / max(np.sqrt(np.square(own).sum() * np.square(best).sum()), 1e-6)
-    return float(fit), float(1 - covered.sum() / scan.body.array.sum())
+    return [Finding("poor-fit", message)] if fit < _FITS[1] else []

@@ -13,10 +13,10 @@ from sapct.numerics.masks import bounding_box, components, dilate, erode, region
 from sapct.numerics.resampling import onto
 from sapct.preprocess.grid import working_grid
 from sapct.settings.sections import Corrections
+from sapct.synthesis.fusion import GAS_HU
 from sapct.synthesis.inputs import Estimate, Inputs
 from sapct.synthesis.tissue_classes import SOFT_TISSUE_MU
 
-GAS_HU = -500.0
 _LUNG_RIM_MM = 6.0  # dark, and missed by the mask, but not gas
 _REPORTED_VOID_ML = 2.0
 

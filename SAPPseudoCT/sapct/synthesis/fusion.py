@@ -10,9 +10,9 @@ from sapct.numerics.filters import blur
 from sapct.numerics.resampling import regrid
 from sapct.registration.fast.levels import coarser
 from sapct.registration.similarity import LocalCorrelation
-from sapct.synthesis.corrections import GAS_HU
 from sapct.synthesis.warped import WarpedAtlas
 
+GAS_HU = -500.0
 _VOXEL_MM = 4.0  # the weights are smooth, so they are worked out on a coarse grid
 _LNCC_MM, _NEAR_MM, _WIDE_MM = 9.0, 5.0, 15.0
 _SHARPNESS = 20.0

@@ -15,6 +15,7 @@ from sapct.preprocess.signal import soft_tissue_level
 from sapct.registration.similarity import normalised_mutual_information
 from sapct.settings import Settings
 from sapct.storage.stage_cache import storable
+from sapct.synthesis.fusion import Fused, fuse
 from sapct.synthesis.selection import Composite, select_atlases
 from sapct.synthesis.tissue_classes import class_hu, five_classes
 from sapct.synthesis.warped import WarpedAtlas
@@ -62,6 +63,10 @@ class Inputs:
     @cached_property
     def composite(self) -> Composite:
         return select_atlases(self.target, self.atlases, self.settings.selection)
+
+    @cached_property
+    def fused(self) -> Fused:
+        return fuse(self.target.mr, self.atlases)
 
     def selection_matrix(self, stored: Callable[[Callable[[], Any]], Any]) -> Array:
         """k where the k-th atlas fits best. `stored(compute)` gives the result of `compute`, or of an earlier run."""

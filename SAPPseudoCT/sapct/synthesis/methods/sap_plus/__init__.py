@@ -23,7 +23,7 @@ _SPUR_MM, _LIGHTER_THAN_FAT_HU = 30.0, -150.0
 _DENSE_HU = 300.0
 _UNKNOWN_HU = 300.0
 _UNTRAINED = "The library has no trained network; `sapct library train` trains one on two or more atlases."
-_FUSION_ALONE = "This is the fusion of the atlases alone, with no uncertainty map and no measure of the bone's quality."
+_FUSION_ALONE = "This is the fusion of the atlases alone, with no uncertainty map."
 
 
 def prepare(supply: AtlasSupply) -> PlusInputs:
@@ -38,10 +38,9 @@ def train(supply: LibrarySupply) -> dict[str, Array]:
 def estimate(inputs: PlusInputs) -> Estimate:
     target, fused, model, settings = inputs.target, inputs.fused, inputs.model, inputs.settings
     body, lungs, alone = target.body.array, target.lungs.array, inputs.alone()
-    fit = confidence.fit_findings(fused, body) if inputs.atlases else []
     if model is None or alone is None:
         why = _UNTRAINED if settings.plus.corrector else "The network is switched off."
-        return inputs.pseudo_ct(fused.ct, fused.asm > 0, [Finding("not-learned", f"{why} {_FUSION_ALONE}"), *fit])
+        return inputs.pseudo_ct(fused.ct, fused.asm > 0, [Finding("not-learned", f"{why} {_FUSION_ALONE}")])
     layers = target_layers(target, dixon=settings.plus.dixon) | atlas_layers(fused)
     guided = opinion(model, layers, inputs.grid, inputs.scale) if inputs.atlases else alone
     found = refined(model, layers, guided.mixed(alone, ALONE_SHARE))
@@ -54,7 +53,7 @@ def estimate(inputs: PlusInputs) -> Estimate:
 
     voids = _voids(ct, inputs)
     ct[voids], uncertainty[voids] = np.maximum(fused.ct[voids], 0), _UNKNOWN_HU
-    findings = [*void_findings(target.mr.like(voids)), *fit]
+    findings = void_findings(target.mr.like(voids))
     findings += confidence.bone_findings(found, alone, fused if inputs.atlases else None, bone, target.body)
     if inputs.atlases and lungs.any() and not (lungs & fused.lungs).any():
         ct[lungs], uncertainty[lungs] = inputs.class_ct[lungs], _UNKNOWN_HU

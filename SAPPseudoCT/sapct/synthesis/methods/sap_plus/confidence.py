@@ -10,17 +10,16 @@ from sapct.image import Array, Grid, Image
 from sapct.numerics.filters import blur
 from sapct.numerics.masks import regions
 from sapct.numerics.resampling import regrid
+from sapct.synthesis.bone_quality import graded
 from sapct.synthesis.fusion import Fused
 from sapct.synthesis.methods.sap_plus.inference import Opinion
 
 _ERROR_SCALE = 1.35
 _NEAR_BONE_MM, _NEAR_BONE_HU = 3.0, 220.0
 _AGREEMENT_WEIGHT = 0.25
-_UNRELIABLE, _TRUSTED = 0.57, 0.8
-_LEAST_BONE_ML = 2.0
+_LIMITS = (0.57, 0.8)
 _REGION_MM, _REGION_SIGMA_MM = 6.0, 12.0
 _SOME_BONE, _DOUBTFUL_DICE, _SMALLEST_REGION_ML = 0.04, 0.55, 15.0
-_FITS = (0.35, 0.55)
 
 
 def uncertainty(found: Opinion, grid: Grid) -> Array:
@@ -46,30 +45,9 @@ def bone_findings(found: Opinion, alone: Opinion, fused: Fused | None, bone: Arr
     """What sets the verdict on bone, and the places to look at."""
     inside = body.array
     chance, of_atlases = found.bone[inside], fused.bone[inside] if fused else None
-    if float(chance.sum()) * body.grid.voxel_ml < _LEAST_BONE_ML:
-        return [Finding("bone-doubtful", "Hardly any bone was found. Check that there is none in view.")]
     quality = bone_quality(chance, bone[inside], alone.bone[inside], of_atlases)
-    message = f"The bone's predicted quality is {quality:.2f} out of 1"
-    advice = "The library may lack this part of the body, or this MR contrast."
-    if quality < _UNRELIABLE:
-        overall = Finding("bone-unreliable", f"{message}, below {_UNRELIABLE:g}. {advice}")
-    elif quality < _TRUSTED:
-        overall = Finding("bone-doubtful", f"{message}, below {_TRUSTED:g}. {advice}")
-    else:
-        overall = Finding("bone-quality", f"{message}.")
+    overall = graded(quality, _LIMITS, float(chance.sum()) * body.grid.voxel_ml)
     return [overall, *_doubtful_regions(body.like(found.bone * inside))]
-
-
-def fit_findings(fused: Fused, body: Array) -> list[Finding]:
-    """Whether the library shows this anatomy at all."""
-    fit = float(fused.fit[body].mean())
-    message = (
-        f"The atlases correlate with the MR by {fit:.2f}, and cover {(fused.asm[body] > 0).mean():.0%} of the body. "
-        "The library must show the patient's anatomy, in the same MR contrast."
-    )
-    if fit < _FITS[0]:
-        return [Finding("wrong-library", message)]
-    return [Finding("poor-fit", message)] if fit < _FITS[1] else []
 
 
 def _doubtful_regions(chance: Image) -> list[Finding]:

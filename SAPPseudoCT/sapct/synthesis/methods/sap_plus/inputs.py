@@ -1,14 +1,13 @@
-"""The inputs of `sap-plus`: those of every method, the fusion of the atlases, and the network."""
+"""The inputs of `sap-plus`: those of every method, and the network."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache
 from typing import Any
 
 import numpy as np
 
 from sapct.image import Array
-from sapct.synthesis.fusion import Fused, fuse
 from sapct.synthesis.inputs import Inputs
 from sapct.synthesis.methods.sap_plus.choice import chosen_atlases
 from sapct.synthesis.methods.sap_plus.inference import Opinion, opinion
@@ -46,10 +45,6 @@ class PlusInputs(Inputs):
         atlases, dropped = chosen_atlases(supply, expected_bone=lambda: found.bone if (found := alone()) else None)
         used = [entry.alias for entry in supply.entries if entry.alias in atlases.ids]
         return cls(scan, atlases, settings, used, dropped, model, scale, alone)
-
-    @cached_property
-    def fused(self) -> Fused:
-        return fuse(self.target.mr, self.atlases)
 
     def selection_matrix(self, stored: Callable[[Callable[[], Any]], Any]) -> Array:
         numbers = [0, *(self.atlas_ids.index(name) + 1 for name in getattr(self.atlases, "ids", ()))]

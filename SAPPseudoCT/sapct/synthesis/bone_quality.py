@@ -1,0 +1,40 @@
+"""The bone's predicted quality, which sets the verdict on bone."""
+
+import numpy as np
+
+from sapct.findings import Finding
+from sapct.image import Array, Image
+from sapct.numerics.filters import blur
+from sapct.synthesis.fusion import Fused
+
+_LEAST_BONE_ML = 2.0
+_NEAR_BONE_MM = 4.0
+_MOST_AGREEMENT = 0.7  # a few atlases, or one, agree with the result whether they are right or not
+_LIMITS = (0.57, 0.71)
+
+
+def graded(quality: float, limits: tuple[float, float], bone_ml: float) -> Finding:
+    """Bone fails under the first limit, and passes from the second."""
+    if bone_ml < _LEAST_BONE_ML:
+        return Finding("bone-doubtful", "Hardly any bone was found. Check that there is none in view.")
+    message = f"The bone's predicted quality is {quality:.2f} out of 1"
+    advice = "The library may lack this part of the body, or this MR contrast."
+    for kind, limit in zip(("bone-unreliable", "bone-doubtful"), limits, strict=True):
+        if quality < limit:
+            return Finding(kind, f"{message}, below {limit:g}. {advice}")
+    return Finding("bone-quality", f"{message}.")
+
+
+def atlas_quality(bone: Image, body: Array, fused: Fused) -> float:
+    """Two thirds are the atlases' LNCC in and around bone; one third is the Dice of `bone` with their weighted vote."""
+    votes = fused.bone * body
+    near = blur(np.maximum(bone.array, votes), _NEAR_BONE_MM / bone.grid.voxel_mm)[body]
+    fit = float(fused.fit[body] @ near) / max(float(near.sum()), 1)
+    agreement = 2 * float(votes[bone.array].sum()) / max(float(votes.sum()) + np.count_nonzero(bone.array), 1)
+    return max(2 * fit + min(agreement, _MOST_AGREEMENT), 0) / 3
+
+
+def judged_by_atlases(bone: Image, body: Array, fused: Fused) -> Finding:
+    """For a method that has no measure of its own."""
+    expected_ml = max(float(fused.bone[body].sum()), np.count_nonzero(bone.array)) * bone.grid.voxel_ml
+    return graded(atlas_quality(bone, body, fused), _LIMITS, expected_ml)
