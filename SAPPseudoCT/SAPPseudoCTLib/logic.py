@@ -13,6 +13,7 @@ from sapct.errors import InputError
 from sapct.files.cases.folders import find_case
 from sapct.findings import seed_name
 from sapct.pipeline.graph import LAST_STAGE, STAGES, stages_until
+from sapct.synthesis.methods import check_library
 from sapct.version import __version__
 from SAPPseudoCTLib.engine import sharedEngine
 from SAPPseudoCTLib.interpreter import dataFolder
@@ -51,7 +52,8 @@ class SAPPseudoCTLogic(ScriptedLoadableModuleLogic):
         """Run the stages up to `until`. Those whose inputs and settings are unchanged are not computed again."""
         state, outbox = self.state, self._outbox()
         request: dict[str, Any] = {"inputs": self._patientFiles(outbox), "seeds": state.seeds()}
-        if "register" in stages_until(until):
+        if "register" in stages_until(until) and state.method.needs:
+            check_library(state.method, given=bool(state.library))
             self.engine.requireRegistration(state.settings, [state.method])
             exclude = [entry.id for entry in state.manifest().atlases if entry.id in state.excluded]
             request |= {"library": state.library, "exclude": exclude}

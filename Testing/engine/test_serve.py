@@ -74,3 +74,10 @@ def test_the_worker_goes_on_after_bad_requests(ask, cases, tmp_path):
     events = ask("nonsense", {"do": "_finish"}, advance(cases, "body", inputs={"mr": tmp_path / "no.nii"}), command)
     assert [event["event"] for event in events] == ["error", "end"] * 4
     assert "not an atlas library" in events[-2]["message"]
+
+
+def test_only_a_method_with_atlases_needs_a_library(ask, cases):
+    *steps, _ = ask(advance(cases, "mumap", method="dixon"))
+    assert [step["step"] for step in steps] == list(STAGES)
+    assert read_image(steps[-1]["images"]["mumap"]).array.max() == pytest.approx(0.101, abs=1e-3)
+    assert "needs an atlas library" in ask(advance(cases, "mumap"))[0]["message"]

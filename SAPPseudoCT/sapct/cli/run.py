@@ -24,7 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         stations: dict[str, Any] = {"action": "extend", "nargs": "+"} if channel.is_mr else {}
         text = channel.help + " (a file, a DICOM folder, or one for each station)" * channel.is_mr
         parser.add_argument(f"--{channel.name.replace('_', '-')}", type=Path, metavar="IMAGE", help=text, **stations)
-    parser.add_argument("--library", type=Path, required=True, help="the atlas library")
+    parser.add_argument("--library", type=Path, help="the atlas library, for the methods that need one")
     parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="the folder for the results")
     for role, (metavar, text) in _CORRECTIONS.items():
         parser.add_argument(f"--{role.replace('_', '-')}", type=Path, metavar=metavar, help=text)

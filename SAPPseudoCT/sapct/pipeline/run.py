@@ -17,6 +17,7 @@ from sapct.files.origin import REJECTED, RESULT_IMAGES, RESULT_MR, RUN_RECORD, h
 from sapct.findings import Finding
 from sapct.image import AIR_HU, Grid, Image
 from sapct.library.manifest import Entry
+from sapct.library.optional import open_library
 from sapct.library.storage import Library
 from sapct.numerics.parallel import each, together
 from sapct.numerics.resampling import onto
@@ -37,7 +38,7 @@ from sapct.storage.hashes import digest
 from sapct.storage.results import results_folder
 from sapct.storage.stage_cache import StageCache
 from sapct.synthesis.inputs import Estimate
-from sapct.synthesis.methods import DEFAULT_METHOD, method_named
+from sapct.synthesis.methods import DEFAULT_METHOD, check_library, method_named
 from sapct.version import __version__, code_hash
 
 RECORD, REPORT = RUN_RECORD, "report.html"
@@ -52,7 +53,7 @@ _FILES = (REPORT, RESULT_MR, *_IMAGES, *(f"{REJECTED}/{name}" for name in _IMAGE
 
 def run(
     patient: Patient,
-    library: Path | str,
+    library: Path | str | None,
     out: Path | str,
     *,
     method: str = DEFAULT_METHOD,
@@ -67,7 +68,7 @@ def run(
 
     Args:
         patient: The patient's images.
-        library: The atlas library's folder.
+        library: The atlas library's folder; None for a method that needs none, such as `dixon`.
         out: The folder for the results.
         method: A name in `sapct.synthesis.methods.METHODS`. A bone-only method writes no pseudo-CT or μ-map.
         settings: The settings. `alignment` and `learning` are always the library's.
@@ -82,8 +83,8 @@ def run(
         the images are in `out/rejected`.
 
     Raises:
-        InputError: An image, the library or a name is not valid; no atlas can be registered to the MR; or `out`
-            holds other results or is being written by another process.
+        InputError: An image, the library or a name is not valid; the method needs a library and has none; no atlas
+            can be registered to the MR; or `out` holds other results or is being written by another process.
 
     Example:
         >>> record = sapct.run(sapct.Patient.read("patient/mr.nii.gz"), "library", "result")
@@ -92,7 +93,8 @@ def run(
         >>> pseudo_ct = sapct.read_ct("result/pseudo_ct.nii.gz")
     """
     out, settings, chosen, whose = Path(out), settings or Settings(), method_named(method), patient.identity(label)
-    atlases = Library(Path(library), settings.attenuation.kvp)
+    check_library(chosen, given=bool(library))
+    atlases = open_library(library, settings.attenuation.kvp)
     if GRAPH["register"].runs_for(chosen):
         require_engine(settings.registration)
     settings = replace(settings, alignment=atlases.settings.alignment, learning=atlases.settings.learning)

@@ -13,7 +13,7 @@ from sapct.files.identity import check_person
 from sapct.files.images import read_ct, read_mask, write_image
 from sapct.image import Image
 from sapct.library.manifest import MANIFEST
-from sapct.library.storage import Library
+from sapct.library.optional import open_library
 from sapct.pipeline.building import add_atlases, build_library
 from sapct.pipeline.demo import make_demo
 from sapct.pipeline.graph import GRAPH, LAST_STAGE, stages_until
@@ -28,7 +28,7 @@ from sapct.registration import require_engine
 from sapct.registration.alignment import align_ct
 from sapct.settings import Settings
 from sapct.storage.stage_cache import StageCache
-from sapct.synthesis.methods import Method, method_named
+from sapct.synthesis.methods import Method, check_library, method_named
 
 _MASKS = ("body_mask", "lung_mask")
 
@@ -53,11 +53,12 @@ class Session:
         """Run the steps up to `until`. The caller has the images of those in `known`, so they are not written."""
         target, chosen = self._target(inputs, settings, seeds), method_named(method)
         if "register" in stages_until(until) and GRAPH["register"].runs_for(chosen):
+            check_library(chosen, given=bool(library))
             require_engine(target.settings.registration)
         prediction = None
         for step in stages_until(until):
             if step == "register":
-                atlases = Library(Path(library), target.settings.attenuation.kvp)
+                atlases = open_library(library, target.settings.attenuation.kvp)
                 on_scale = atlases.on_scale(target.settings)
                 prediction = Prediction(target.scan, atlases, atlases.entries(exclude), on_scale, target.stages)
             if step == LAST_STAGE:

@@ -15,6 +15,7 @@ from enum import Flag, auto
 from types import ModuleType
 from typing import TYPE_CHECKING, Literal
 
+from sapct.errors import InputError
 from sapct.settings.schema import unknown
 
 if TYPE_CHECKING:
@@ -105,6 +106,7 @@ METHODS = {
             "sap", "Sorted-atlas pseudo-CT", ("selection", "clustering", "regression", "bone"), rules=("lesions", "gas")
         ),
         Method("hofmann", "Hofmann's Gaussian process regression", ("hofmann", "regression", "bone")),
+        Method("dixon", "Air, lung, and a mix of fat and water", needs=Need.NOTHING),
         Method("three-class", "Air, lung and soft tissue", needs=Need.NOTHING),
         Method("three-class-corrected", "Three classes, with lung lesions", ("corrections",), needs=Need.NOTHING),
         Method("gla", "Grey-level averaging"),
@@ -123,3 +125,12 @@ def method_named(name: str) -> Method:
     if name not in METHODS:
         raise unknown("method", name, METHODS)
     return METHODS[name]
+
+
+def check_library(method: Method, *, given: bool) -> None:
+    """Raise `InputError`, with the ways forward, if the method needs a library and none is given."""
+    if method.needs and not given:
+        raise InputError(
+            f"the method {method.name} needs an atlas library: choose one (--library), or build one "
+            "(sapct library build). Without a library, use the method dixon, which has no bone (--method dixon)"
+        )
