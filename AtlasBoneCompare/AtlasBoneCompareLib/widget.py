@@ -10,7 +10,7 @@ from AtlasBoneCompareLib.panels.metrics import MetricsPanel
 from AtlasBoneCompareLib.panels.pet import PetPanel
 from AtlasBoneCompareLib.panels.review import ReviewPanel
 from sapct.errors import InputError
-from sapct.pipeline.graph import STAGES
+from sapct.pipeline.graph import GRAPH, STAGES
 from sapct.synthesis.methods import METHODS
 from SAPPseudoCTLib.dialogs import confirmed
 from SAPPseudoCTLib.logic import SAPPseudoCTLogic
@@ -63,7 +63,7 @@ class AtlasBoneCompareWidget(ModuleWidget):
         ui.curves.checked = state.curves
         steps = [step for name, step in STAGES.items() if name not in _BUILT_IN]
         sections = (name for step in steps for method in state.methods for name in step.read_sections(METHODS[method]))
-        self._form.show(dict.fromkeys(sections))
+        self._form.show(dict.fromkeys(name for name in sections if name not in GRAPH["place"].sections))
         ui.runButton.enabled = ui.sampleButton.enabled = ui.folder.enabled = not self.engine.busy
 
     def _listPatients(self) -> None:

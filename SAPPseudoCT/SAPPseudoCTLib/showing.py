@@ -19,7 +19,8 @@ def showStep(state: State, step: str) -> None:
 
 def showSelection(state: State) -> None:
     mr = state.input("mr")
-    RESULT_VIEWS.show([Pane("MR", mr), _pseudoCt(state), Pane("ASM", mr, label=state.output("asm"))])
+    title, role = ("Sources", "sources") if state.output("sources") else ("ASM", "asm")
+    RESULT_VIEWS.show([Pane("MR", mr), _pseudoCt(state), Pane(title, mr, label=state.output(role))])
 
 
 def showDifference(state: State) -> None:

@@ -75,6 +75,12 @@ CHANNELS = {
             "a PET without attenuation correction, to complete arms that the MR cuts off",
         ),
         Channel(
+            "earlier_ct",
+            "Earlier CT",
+            Content.CT,
+            "the patient's own CT of another day, whose bones are moved onto the MR; it needs no library",
+        ),
+        Channel(
             "ct",
             "Reference CT",
             Content.CT,
@@ -84,7 +90,7 @@ CHANNELS = {
     )
 }
 
-OF_A_PATIENT = tuple(name for name, channel in CHANNELS.items() if channel.content is not Content.CT)
+OF_A_PATIENT = tuple(name for name in CHANNELS if name != "ct")
 """The channels that a pseudo-CT can be made from: all but the reference CT."""
 OF_A_CASE = tuple(name for name, channel in CHANNELS.items() if channel.stored_as)
 """The channels that a library is built from."""

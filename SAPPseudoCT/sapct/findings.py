@@ -95,7 +95,7 @@ _GROUPS = {
         Kind("bone-doubtful", "It is lower, or there is hardly any bone.", part="bone", severity="check"),
         Kind("bone-unreliable", "It is under 0.57.", _REJECTED, "bone", "fail"),
         Kind("doubtful-region", "Here `sap-plus` is unsure what is bone.", "The report shows the place."),
-        Kind("void", "A dark region where no atlas has gas; it may be metal.", "It keeps the atlases' values."),
+        Kind("void", "A dark region where no atlas or earlier CT has gas; it may be metal.", "It is not made air."),
         Kind("lung-lesion", "The PET shows a lesion in the lungs.", "It is set to soft tissue."),
         Kind("pet-elsewhere", "The PET does not cover the lungs.", "No lesion is looked for."),
         Kind("no-pet", "`three-class-corrected` was given no PET.", "The result is the plain three-class map."),
@@ -120,6 +120,38 @@ _GROUPS = {
         Kind("target-in-library", "The patient is one of the atlases, which flatters the result."),
         Kind("target-in-training", "The patient is excluded, but the network was trained on them.", severity="check"),
         Kind("not-learned", "`sap-plus` has no network to use.", "The atlases are only fused.", "bone", "check"),
+    ),
+    "An earlier CT": (
+        Kind("earlier-ct-fit", "Its bones correlate with the MR by at least 0.5.", "They are used."),
+        Kind(
+            "earlier-ct-doubtful", "By less, or over a tenth of them do not fit.", "The rest is used.", "bone", "check"
+        ),
+        Kind("earlier-ct-changed", "Over 10 ml of bone do not fit here.", "The method fills in.", "bone", "check"),
+        Kind(
+            "earlier-ct-unused",
+            "They correlate by under 0.3, over half do not fit, or their size differs by over 7 %.",
+            "The result is the method's.",
+            "bone",
+            "check",
+        ),
+        Kind(
+            "person-unconfirmed",
+            "It shares no Patient ID with the MR, and their fine detail agrees by under 0.3.",
+            "It is used.",
+            "bone",
+            "check",
+        ),
+        Kind("no-bone", "The CT is not used, and the method has no bone.", _REJECTED, "bone", "fail"),
+        Kind(
+            "bone-missing",
+            "The CT does not show or fit over 5 % of the body, and the method has no bone.",
+            "That part has none.",
+            "bone",
+            "check",
+        ),
+        Kind("method-unused", "The method's own result would fail.", "Tissue classes fill in."),
+        Kind("earlier-ct-metal", "It has over 1 ml of metal.", "That is moved like bone, with its streaks there."),
+        Kind("contrast-agent", "Blood or urine is as dense as bone.", "It is left out."),
     ),
     "Libraries, studies and tuning": (
         Kind("pair-left-out", "A pair's CT could not be aligned to its MR.", "The pair is not added."),

@@ -81,3 +81,11 @@ def test_only_a_method_with_atlases_needs_a_library(ask, cases):
     assert [step["step"] for step in steps] == list(STAGES)
     assert read_image(steps[-1]["images"]["mumap"]).array.max() == pytest.approx(0.101, abs=1e-3)
     assert "needs an atlas library" in ask(advance(cases, "mumap"))[0]["message"]
+
+
+def test_an_earlier_ct_gives_bone_and_its_sources(ask, small):
+    inputs = {"mr": small.patient / "mr.nii.gz", "earlier_ct": small.patient / "ct.nii.gz"}
+    *_, last, _ = ask(advance(small.cases, "mumap", method="dixon", inputs=inputs))
+    sources, bone = read_image(last["images"]["sources"]).array, read_mask(last["images"]["bone"]).array
+    assert (sources[bone] == 1).mean() > 0.9
+    assert len(last["record"]["earlier_ct"]["sources"]) == 3

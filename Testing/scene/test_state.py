@@ -165,3 +165,23 @@ def test_an_atlas_mask_that_is_edited_in_place_makes_stale_what_reads_it(state, 
     assert stale(state) == []
     image_path(tmp_path, entry, "lungs").write_bytes(b"corrected")
     assert stale(state) == ["select", "regress", "correct", "mumap"]
+
+
+def test_an_earlier_ct_without_a_library_chooses_dixon_until_a_method_is_chosen(state):
+    state.library = ""
+    assert state.method.name == "sap-plus"
+    state.setInput("earlier_ct", state.input("mr"))
+    assert state.method.name == "dixon"
+    state.method = "three-class"
+    assert state.method.name == "three-class"
+
+
+def test_the_sources_of_an_earlier_ct_are_a_named_label_map_of_that_run_alone(finished, take, tmp_path):
+    finished.setInput("earlier_ct", finished.input("mr"))
+    assert stale(finished) == ["mumap"]
+    event = {"step": "mumap", "images": {"sources": str(tmp_path / "mask.nii")}, "report": tmp_path / "report.html"}
+    takeStep(finished, event | {"record": {"earlier_ct": {"sources": {"bone": 9, "MR": 91}}}}, "key")
+    assert finished.output("sources").GetDisplayNode().GetColorNode().GetColorName(2) == "MR"
+    assert finished.output("asm").GetDisplayNode().GetColorNode().GetColorName(1) == LABELS[0]
+    take("mumap", bone="mask")
+    assert not finished.output("sources")

@@ -19,8 +19,9 @@ _SEGMENTS = {
     "lungs": ("Lungs", (0.2, 0.6, 1.0)),
     "bone": ("Bone", (0.95, 0.85, 0.6)),
 }
+_LABEL_MAPS = {"asm": ("Atlas selection", "Atlas"), "sources": ("Sources", "Source")}
 _STANDARD_VIEWS = ("vtkMRMLSliceNodeRed", "vtkMRMLSliceNodeYellow", "vtkMRMLSliceNodeGreen", "vtkMRMLViewNode1")
-_OF_ONE_RUN = ("draft", "pseudo_ct", "mumap", "uncertainty", "difference")
+_OF_ONE_RUN = ("draft", "pseudo_ct", "mumap", "uncertainty", "sources", "difference")
 
 
 def takeStep(state: State, event: Mapping[str, Any], signature: str) -> None:
@@ -29,7 +30,9 @@ def takeStep(state: State, event: Mapping[str, Any], signature: str) -> None:
     with slicer.util.NodeModify(state.node):
         for role, path in images.items():
             if role == "asm":
-                _putSelection(state, Voxels.read(path), event["atlases"])
+                _putLabels(state, role, Voxels.read(path), event["atlases"])
+            elif role == "sources":
+                _putLabels(state, role, Voxels.read(path), list(event["record"]["earlier_ct"]["sources"]))
             elif role not in _SEGMENTS:
                 putVolume(state, role, Voxels.read(path), LOOKS.get(role, Look(role)))
             elif role not in MASKS or not state.correction(role):
@@ -75,17 +78,18 @@ def _putMask(state: State, role: str, mask: Voxels) -> None:
         node.CreateClosedSurfaceRepresentation()
 
 
-def _putSelection(state: State, asm: Voxels, atlases: Sequence[str]) -> None:
-    table = state.ensureOutput("atlas_names", "vtkMRMLColorTableNode", "Atlas names")
-    nameLabels(table, atlases)
-    volume = state.ensureOutput("asm", "vtkMRMLLabelMapVolumeNode", "Atlas selection")
-    asm.intoVolume(volume)
+def _putLabels(state: State, role: str, labels: Voxels, names: Sequence[str]) -> None:
+    title, kind = _LABEL_MAPS[role]
+    table = state.ensureOutput(f"{kind.lower()}_names", "vtkMRMLColorTableNode", f"{kind} names")
+    nameLabels(table, names)
+    volume = state.ensureOutput(role, "vtkMRMLLabelMapVolumeNode", title)
+    labels.intoVolume(volume)
     volume.CreateDefaultDisplayNodes()
     volume.GetDisplayNode().SetAndObserveColorNodeID(table.GetID())
-    legend = addLegend(volume, "Atlas")
+    legend = addLegend(volume, kind)
     legend.SetUseColorNamesForLabels(True)
     legend.SetLabelFormat("%s")
-    legend.SetSize(0.25, min(0.025 * (len(atlases) + 1), 0.8))
+    legend.SetSize(0.25, min(0.025 * (len(names) + 1), 0.8))
     legend.SetPosition(0.97, 0.94)
 
 

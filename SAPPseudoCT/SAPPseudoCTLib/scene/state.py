@@ -10,7 +10,7 @@ from sapct.channels import CHANNELS
 from sapct.errors import InputError
 from sapct.library.manifest import Entry, image_path, model_path
 from sapct.pipeline.graph import LAST_STAGE, STAGES, Dependencies
-from sapct.synthesis.methods import DEFAULT_METHOD, Method, method_named
+from sapct.synthesis.methods import Method, default_method, method_named
 from SAPPseudoCTLib.scene.parameters import Parameters
 from SAPPseudoCTLib.scene.stamps import stampOf
 from SAPPseudoCTLib.scene.voxels import Node, coarse, flipped
@@ -45,7 +45,8 @@ class State(Parameters):
 
     @property
     def method(self) -> Method:
-        return method_named(self.get("method", DEFAULT_METHOD))
+        default = default_method(library=bool(self.library), earlier_ct=bool(self.input("earlier_ct")))
+        return method_named(self.get("method", default))
 
     @method.setter
     def method(self, name: str) -> None:

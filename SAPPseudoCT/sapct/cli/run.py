@@ -29,7 +29,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     for role, (metavar, text) in _CORRECTIONS.items():
         parser.add_argument(f"--{role.replace('_', '-')}", type=Path, metavar=metavar, help=text)
     parser.add_argument("--exclude", action="extend", nargs="+", default=[], metavar="ID", help="atlases not to use")
-    parser.add_argument("--method", choices=METHODS, default=DEFAULT_METHOD, help=f"(default: {DEFAULT_METHOD})")
+    parser.add_argument(
+        "--method", choices=METHODS, help=f"(default: {DEFAULT_METHOD}; dixon with --earlier-ct and no library)"
+    )
     parser.add_argument("--label", metavar="TEXT", help="what the report calls the patient (default: ID and date)")
     add_same_patient(parser)
     add_results(parser)

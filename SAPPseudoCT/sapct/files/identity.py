@@ -45,6 +45,11 @@ def check_examination(headers: Named) -> list[Finding]:
     return findings
 
 
+def share_id(one: Header | None, other: Header | None) -> bool:
+    """Whether both have a Patient ID, and it is the same."""
+    return bool(one and other and _agree(one, other, "patient_id"))
+
+
 def marks_of(headers: Iterable[Header | None]) -> dict[str, str]:
     """Short hashes of the identifying tags, each from the first header that has it, for a result to keep."""
     return {tag: mark for header in reversed(list(headers)) if header for tag, mark in _marks(header).items()}

@@ -16,7 +16,7 @@ REJECTED = "rejected"
 """The folder, among a run's results, for the images of a run that failed."""
 RESULT_MR = "preprocessed/mr.nii.gz"
 """What a run keeps of the MR, so that a reference CT can be aligned to it later."""
-RESULT_IMAGES = ("pseudo_ct", "mumap", "bone", "body", "lungs", "asm", "uncertainty")
+RESULT_IMAGES = ("pseudo_ct", "mumap", "bone", "body", "lungs", "asm", "uncertainty", "sources")
 
 
 def tags_file(image: Path) -> Path:
@@ -27,7 +27,8 @@ def tags_file(image: Path) -> Path:
 def result_tags(record: Mapping[str, Any]) -> dict[str, Any]:
     """The fields of `Header` for the images of the run with this `run.json`."""
     kvp = record["settings"]["attenuation"]["kvp"]
-    is_guess = kvp == STANDARD_KVP and record.get("atlases_of_unknown_kvp", True)
+    is_unknown = record.get("atlases_of_unknown_kvp", True) or not record.get("earlier_ct", {"kvp": kvp})["kvp"]
+    is_guess = kvp == STANDARD_KVP and is_unknown
     tags = {"marks": record.get("patient", {}).get("marks", {}), "kvp": None if is_guess else float(kvp)}
     return tags | ({"rejected": True} if has_failed(record) else {})
 

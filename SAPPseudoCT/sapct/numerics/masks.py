@@ -1,6 +1,7 @@
 """Binary morphology in millimetres."""
 
 import numpy as np
+import SimpleITK as sitk
 from scipy import ndimage
 
 from sapct.findings import Finding, Point
@@ -54,6 +55,16 @@ def components(mask: Array, structure: Array | None = None) -> tuple[Array, Arra
     """Connected components: their labels, and the voxel count for each label (0 for the background)."""
     labels, count = ndimage.label(mask, structure)
     return labels, np.bincount(labels[mask], minlength=count + 1)
+
+
+def basins(heights: Array, markers: Array, mask: Array) -> Array:
+    """A watershed: each voxel of the mask gets the label of the marker that the highest path links it to, or 0."""
+    # What lies outside is a marker too, the last to flood, so that it costs no time.
+    outside, floor = int(markers.max()) + 1, np.iinfo(np.int16).max
+    depths = np.where(mask, np.clip(-heights, -floor, floor - 1), floor).astype(np.int16)
+    images = map(sitk.GetImageFromArray, (depths, np.where(mask, markers, outside).astype(np.uint32)))
+    labels = sitk.GetArrayFromImage(sitk.MorphologicalWatershedFromMarkers(*images, markWatershedLine=False))
+    return np.where(labels == outside, 0, labels).astype(np.int32)
 
 
 def middle(mask: Array, grid: Grid) -> Point:

@@ -93,7 +93,10 @@ GRAPH = {
             method_sections=lambda method: method.sections,
         ),
         Stage("correct", "Lesions and gas", ("regress",), ("corrections",), runs_for=lambda method: bool(method.rules)),
-        Stage("mumap", "μ-map", ("regress", "correct"), ("attenuation", "bone")),
+        # The patient's earlier CT, if there is one: its bones on the MR, and then in the method's result.
+        Stage("place", after=("fill", "body"), sections=("earlier_ct",), inputs=("earlier_ct",)),
+        Stage("merge", after=("place", "regress", "correct"), sections=("corrections", "attenuation", "bone")),
+        Stage("mumap", "μ-map", ("merge",), ("earlier_ct", "attenuation", "bone")),
         Stage(
             "score", after=("fill", "body"), sections=("alignment", "bone", "attenuation"), inputs=("ct", "pseudo_ct")
         ),

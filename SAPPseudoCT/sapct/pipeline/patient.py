@@ -10,8 +10,8 @@ import numpy as np
 from sapct.channels import OF_A_PATIENT, Content, holding
 from sapct.errors import InputError
 from sapct.files.dixon import read_dixon
-from sapct.files.identity import check_examination, marks_of
-from sapct.files.images import read_activity, read_mask, read_sequence, read_suv
+from sapct.files.identity import check_examination, check_person, marks_of
+from sapct.files.images import read_activity, read_ct, read_mask, read_sequence, read_suv
 from sapct.files.limits import check_size
 from sapct.files.seeds import read_seeds
 from sapct.files.sources import files_hash, source_files
@@ -34,7 +34,7 @@ _BY_CONTENT = {
     Content.ACTIVITY: partial(read_activity, uncorrected=True),
 }
 _READERS: dict[str, Any] = {name: read for content, read in _BY_CONTENT.items() for name in holding(content)}
-_READERS |= {"body_mask": read_mask, "lung_mask": read_mask, "lung_seeds": read_seeds}
+_READERS |= {"body_mask": read_mask, "lung_mask": read_mask, "lung_seeds": read_seeds, "earlier_ct": read_ct}
 
 
 class Patient:
@@ -47,8 +47,8 @@ class Patient:
         sources: The files or folders of each input, where its path does not name them all, as with stations.
         findings: What was done to the images as they were read.
         same_patient: The images are of one person and examination, even if their DICOM tags differ.
-        images: Any of `sapct.channels.OF_A_PATIENT`, such as `water` or `pet` (in SUV). A `body_mask` or `lung_mask`
-            replaces the automatic one. Each is also an attribute, which is None if it is not given.
+        images: Any of `sapct.channels.OF_A_PATIENT`, such as `water`, `pet` (in SUV) or `earlier_ct` (in HU). A
+            `body_mask` or `lung_mask` replaces the automatic one. Each is also an attribute, None if it is not given.
 
     Raises:
         InputError: The images' tags are of different patients or examinations, the MR's size is implausible, or
@@ -78,7 +78,10 @@ class Patient:
         self.images = {role: image for role, image in {"mr": mr, **images}.items() if image}
         notes = [note for image in self.images.values() if image.header for note in image.header.notes]
         self.same_patient = same_patient
-        notes += [] if same_patient else check_examination(self.headers)
+        if not same_patient:
+            notes += check_examination(self.headers)
+            if ct := self.images.get("earlier_ct"):
+                check_person(self.headers | {f"{self.name('earlier_ct')} (earlier_ct)": ct.header})
         self.findings = tuple(dict.fromkeys((*findings, *notes)))
         self._check_geometry()
 
@@ -96,8 +99,9 @@ class Patient:
 
     @property
     def headers(self) -> dict[str, Header | None]:
-        """The header of each input that has one, by the name that a message gives it."""
-        return {f"{self.name(role)} ({role})": image.header for role, image in self.images.items() if image.header}
+        """The header of each of today's images that has one, by the name that a message gives it."""
+        todays = {role: image for role, image in self.images.items() if role != "earlier_ct"}
+        return {f"{self.name(role)} ({role})": image.header for role, image in todays.items() if image.header}
 
     def _check_geometry(self) -> None:
         grid = self.mr.grid

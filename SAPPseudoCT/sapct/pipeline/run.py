@@ -2,7 +2,7 @@
 
 import importlib
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, replace
 from functools import partial
 from operator import attrgetter
@@ -22,6 +22,7 @@ from sapct.library.storage import Library
 from sapct.numerics.parallel import each, together
 from sapct.numerics.resampling import onto
 from sapct.pipeline.atlases import AtlasSet
+from sapct.pipeline.earlier_ct import EarlierCt
 from sapct.pipeline.graph import GRAPH
 from sapct.pipeline.patient import Patient
 from sapct.pipeline.prediction import Prediction
@@ -38,7 +39,7 @@ from sapct.storage.hashes import digest
 from sapct.storage.results import results_folder
 from sapct.storage.stage_cache import StageCache
 from sapct.synthesis.inputs import Estimate
-from sapct.synthesis.methods import DEFAULT_METHOD, check_library, method_named
+from sapct.synthesis.methods import check_library, default_method, method_named
 from sapct.version import __version__, code_hash
 
 RECORD, REPORT = RUN_RECORD, "report.html"
@@ -56,7 +57,7 @@ def run(
     library: Path | str | None,
     out: Path | str,
     *,
-    method: str = DEFAULT_METHOD,
+    method: str | None = None,
     settings: Settings | None = None,
     exclude: Iterable[str] = (),
     label: str | None = None,
@@ -71,6 +72,7 @@ def run(
         library: The atlas library's folder; None for a method that needs none, such as `dixon`.
         out: The folder for the results.
         method: A name in `sapct.synthesis.methods.METHODS`. A bone-only method writes no pseudo-CT or μ-map.
+            By default `sap-plus`; or `dixon`, for a patient with an `earlier_ct` and no library.
         settings: The settings. `alignment` and `learning` are always the library's.
         exclude: The ids or aliases of atlases not to use.
         label: What the report and the record call the patient, in place of their ID, study date and file names.
@@ -84,7 +86,8 @@ def run(
 
     Raises:
         InputError: An image, the library or a name is not valid; the method needs a library and has none; no atlas
-            can be registered to the MR; or `out` holds other results or is being written by another process.
+            can be registered to the MR; the earlier CT is another person's; or `out` holds other results or is being
+            written by another process.
 
     Example:
         >>> record = sapct.run(sapct.Patient.read("patient/mr.nii.gz"), "library", "result")
@@ -92,6 +95,7 @@ def run(
         ('sap-plus', ['phantom-1', 'phantom-2', 'phantom-3'])
         >>> pseudo_ct = sapct.read_ct("result/pseudo_ct.nii.gz")
     """
+    method = method or default_method(library=bool(library), earlier_ct=bool(patient.earlier_ct))
     out, settings, chosen, whose = Path(out), settings or Settings(), method_named(method), patient.identity(label)
     check_library(chosen, given=bool(library))
     atlases = open_library(library, settings.attenuation.kvp)
@@ -100,7 +104,8 @@ def run(
     settings = replace(settings, alignment=atlases.settings.alignment, learning=atlases.settings.learning)
     entries = atlases.entries([exclude] if isinstance(exclude, str) else exclude)
     contents = list(each(atlases.content_hash, entries))
-    fingerprint = digest(code_hash(), method, settings, patient.hashes, whose, contents, atlases.model_hash(method))
+    given = patient.hashes, patient.earlier_ct and patient.earlier_ct.kvp
+    fingerprint = digest(code_hash(), method, settings, given, whose, contents, atlases.model_hash(method))
     sources = [file for role in patient.hashes for file in patient.files(role)]
     with results_folder(out, RECORD, _FILES, fingerprint, overwrite, sources) as folder:
         steps = StageRunner(StageCache(Path(stages) if stages else out / "stages"), progress)
@@ -117,12 +122,15 @@ def run(
         if label:
             inputs = {role: one | {"name": role} for role, one in inputs.items()}
         findings = [*_seen_before(patient.mr_sha256, atlases, entries, method), *found]
+        earlier = EarlierCt(patient.earlier_ct, target) if patient.earlier_ct else None
         del patient, target  # four channels at full size are a gigabyte
         prediction = Prediction(scan, atlases, entries, atlases.on_scale(settings), steps)
-        asm = scan.mr.like(prediction.asm(chosen))
+        labels, of_ct = {"asm": scan.mr.like(prediction.asm(chosen))}, dict[str, Any]()
         estimate = checked(prediction.estimate(chosen), prediction.inputs(chosen), chosen)
         if not chosen.bone_only:
             estimate = replace(estimate, values=rescaled(estimate.values, atlases.kvp, settings.attenuation.kvp))
+        if earlier:
+            estimate, labels["sources"], of_ct["earlier_ct"] = earlier.merged(estimate)
         findings += estimate.findings
         record: dict[str, Any] = {
             "verdict": verdict_of(findings),
@@ -134,13 +142,14 @@ def run(
             "inputs": inputs,
             "atlases": list(prediction.inputs(chosen).atlas_ids),
             "atlases_of_unknown_kvp": sum(not e.kvp for e in entries) * GRAPH["register"].runs_for(chosen),
+            **of_ct,
             "lung_volume_ml": round(volume_ml(scan.lungs), 1),
             "findings": [asdict(finding) for finding in findings],
             "stages": steps.times,
         }
 
         def write_images() -> None:
-            images = result_images(scan, estimate, asm, grid, settings)
+            images = result_images(scan, estimate, labels, grid, settings)
             home, failed = image_folder(folder, record), has_failed(record)
             list(each(lambda name: write_image(images[name].marked(failed), home / f"{name}.nii.gz"), images))
             write_image(scan.mr.rounded(), folder / RESULT_MR)
@@ -148,7 +157,7 @@ def run(
         def write_report() -> None:
             from sapct.report.run_report import run_report  # matplotlib is slow to import
 
-            upright = result_images(scan, estimate, asm, scan.mr.grid, settings)
+            upright = result_images(scan, estimate, labels, scan.mr.grid, settings)
             (folder / REPORT).write_text(
                 run_report(record, {"mr": scan.mr, **scan.sequences, **upright}), encoding="utf-8"
             )
@@ -171,7 +180,9 @@ def image_folder(out: Path, record: dict[str, Any]) -> Path:
     return out / REJECTED if has_failed(record) else out
 
 
-def result_images(scan: Scan, estimate: Estimate, asm: Image, grid: Grid, settings: Settings) -> dict[str, Image]:
+def result_images(
+    scan: Scan, estimate: Estimate, labels: Mapping[str, Image], grid: Grid, settings: Settings
+) -> dict[str, Image]:
     """The results on `grid`. Bone and μ come from the pseudo-CT as it is written, so the files agree exactly."""
 
     def mask(image: Image) -> Image:
@@ -186,7 +197,8 @@ def result_images(scan: Scan, estimate: Estimate, asm: Image, grid: Grid, settin
         return {"pseudo_ct": hu, "mumap": hu.like(mu), "bone": hu.like(hu.array >= settings.bone.threshold_hu)}
 
     def others() -> dict[str, Image]:
-        images = {"body": mask(scan.body), "lungs": mask(scan.lungs), "asm": asm.resampled(grid, labels=True)}
+        images = {"body": mask(scan.body), "lungs": mask(scan.lungs)}
+        images |= {name: image.resampled(grid, labels=True) for name, image in labels.items()}
         if estimate.uncertainty is not None:
             images["uncertainty"] = onto(scan.mr.like(estimate.uncertainty), grid).rounded()
         return images

@@ -11,7 +11,7 @@ from scipy.spatial.transform import Rotation
 from sapct.errors import RegistrationError
 from sapct.image import AIR_HU, Array, Grid, Image
 from sapct.numerics.filters import blur
-from sapct.numerics.masks import dilate
+from sapct.numerics.masks import bounding_box, dilate
 from sapct.numerics.resampling import onto, regrid
 from sapct.preprocess.couch import ct_body
 from sapct.preprocess.grid import working_grid
@@ -19,7 +19,7 @@ from sapct.registration.fast import Deformation, RefinementLevel, SearchLevel, u
 from sapct.registration.fast.levels import cells, coarser
 from sapct.registration.fast.refine import contrast, normal_equations
 from sapct.registration.fast.start import best_translation
-from sapct.registration.identity import check_one_person, likeness
+from sapct.registration.identity import Likeness, check_one_person, likeness
 from sapct.registration.similarity import LocalCorrelation
 from sapct.registration.warp import Warp, positions
 from sapct.settings.sections import Alignment
@@ -28,13 +28,13 @@ from sapct.settings.sections import Alignment
 _HU = np.array([-1000, -750, -400, -200, -110, -70, -30, 10, 40, 80, 150, 300, 600, 1000, 2000])
 _SIGNAL = np.array([0, 0.1, 0.8, 1.7, 2.2, 2.1, 1.6, 1.15, 1, 1, 1, 0.8, 0.4, 0.2, 0.1])
 _SCORE_SIGMA_MM = 9.0
-_LEAST_OVERLAP = 0.25
 _BONE_HU = 200
 _AIR_TO_FAT_HU = -1000, -150
 _FLESH_WEIGHT = 0.02
 _POSE_MM = 8.0
 _OWN_ERROR_MM = 1.0  # for 95 % of the body
 _SEARCHES = SearchLevel(5, 20, 25, 10), SearchLevel(3, 12, 6, 10)
+_WIDE_SEARCH, _TRUNK_VIEW_MM = SearchLevel(8, 24, 48, 10), 300.0
 _REFINEMENTS = RefinementLevel(4, 8, 4, 6), RefinementLevel(2, 6, 4, 6)
 
 
@@ -47,6 +47,8 @@ class AlignedCt:
     score: float
     warp: Warp
     """From the MR's grid to the CT as it was given."""
+    likeness: Likeness | None = None
+    """How much the two look like one person, if that was checked."""
 
 
 def prepare_ct(ct: Image, finest_mm: float) -> Image:
@@ -82,19 +84,35 @@ def align_ct(mr: Image, body: Image, ct: Image, settings: Alignment, finest_mm: 
         >>> aligned.ct.grid.matches(scan.mr.grid), aligned.score > 0.35
         (True, True)
     """
-    fixed, ct = unit_scale(mr), prepare_ct(ct, finest_mm)
-    ct = onto(ct, working_grid(ct.grid, min(mr.grid.spacing)), AIR_HU)
-    drawn = _drawn(ct)
-    warp = _by_the_bones(fixed, drawn, ct)
+    return align_prepared(mr, body, prepare_for(mr, ct, finest_mm), settings)
+
+
+def prepare_for(mr: Image, ct: Image, finest_mm: float) -> Image:
+    """As `prepare_ct`, and no finer than the MR."""
+    ct = prepare_ct(ct, finest_mm)
+    return onto(ct, working_grid(ct.grid, min(mr.grid.spacing)), AIR_HU)
+
+
+def align_prepared(
+    mr: Image, body: Image, ct: Image, settings: Alignment, other_day: bool = False, flesh_weight: float = _FLESH_WEIGHT
+) -> AlignedCt:
+    """As `align_ct`. A CT of an `other_day` is searched farther for the limbs, and may cover less of the body.
+
+    In the rigid step, soft tissue counts `flesh_weight` times as much as bone.
+    """
+    fixed, drawn = unit_scale(mr), as_mr(ct)
+    warp = _by_the_bones(fixed, drawn, ct, flesh_weight)
     if settings.deformable:
-        warp = Deformation(fixed, _SEARCHES, _REFINEMENTS)(drawn, warp)
+        deform = _for_another_day(fixed, drawn, warp) if other_day else Deformation(fixed, _SEARCHES, _REFINEMENTS)
+        warp = deform(drawn, warp)
     if _is_negligible(warp, body):
         warp = Warp.linear(np.eye(4), mr.grid)
 
     (values,), covered = warp.pull(ct.array[None], ct.grid, mr.grid)
     scored = covered & body.array
-    if scored.sum() < _LEAST_OVERLAP * body.array.sum():
-        raise RegistrationError("its CT covers less than a quarter of the body in its MR")
+    least, share = (0.1, "tenth") if other_day else (0.25, "quarter")
+    if scored.sum() < least * body.array.sum():
+        raise RegistrationError(f"its CT covers less than a {share} of the body in its MR")
     # Even muscle correlates only by chance; what counts is where the MR shows something.
     sigma = _SCORE_SIGMA_MM / mr.grid.voxel_mm
     structure = np.sqrt(blur(np.square(fixed.array - blur(fixed.array, sigma)), sigma))[scored]
@@ -103,11 +121,12 @@ def align_ct(mr: Image, body: Image, ct: Image, settings: Alignment, finest_mm: 
         raise RegistrationError(
             f"its CT does not fit its MR: the score is {score:.2f}, below {settings.lowest_score:g}"
         )
+    found = None
     if settings.lowest_score and settings.deformable:
-        check_one_person(fixed, warp.apply(drawn, mr.grid).array, values, scored, warp)
+        found = check_one_person(fixed, warp.apply(drawn, mr.grid).array, values, scored, warp)
     # One voxel of the continued edge stays, so that a later interpolation does not mix air into the last one.
     near = dilate(covered, mr.grid.voxel_mm.max(), mr.grid.voxel_mm)
-    return AlignedCt(mr.like(np.where(near, values, np.float32(AIR_HU))), mr.like(covered), score, warp)
+    return AlignedCt(mr.like(np.where(near, values, np.float32(AIR_HU))), mr.like(covered), score, warp, found)
 
 
 def fit_to_pseudo_ct(pseudo_ct: Image, ct: Image, rigid: Warp, settings: Alignment) -> Warp:
@@ -117,7 +136,7 @@ def fit_to_pseudo_ct(pseudo_ct: Image, ct: Image, rigid: Warp, settings: Alignme
     for one that has no bone. Raises `RegistrationError` if the two seem to be of different people.
     """
     if has_bone := (pseudo_ct.array > _BONE_HU).any():
-        fixed, drawn = _drawn(pseudo_ct), _drawn(ct)
+        fixed, drawn = as_mr(pseudo_ct), as_mr(ct)
         rigid = _by_the_bones(fixed, drawn, ct)
     else:
         fixed, drawn = (
@@ -143,14 +162,26 @@ def _is_negligible(warp: Warp, body: Image) -> bool:
     return bool(distances.size and np.quantile(distances, 0.95) < _OWN_ERROR_MM)
 
 
-def _drawn(ct: Image) -> Image:
+def as_mr(ct: Image) -> Image:
+    """The CT redrawn with the contrast of a T1-weighted MR, with muscle at 1."""
     return ct.like(np.interp(ct.array, _HU, _SIGNAL).astype(np.float32))
 
 
-def _by_the_bones(fixed: Image, drawn: Image, ct: Image) -> Warp:
+def _for_another_day(fixed: Image, drawn: Image, rigid: Warp) -> Deformation:
+    """It sees only what the CT covers, or a short CT would be stretched over the rest of the MR."""
+    covered = rigid.pull(drawn.array[None], drawn.grid, fixed.grid)[1]
+    # A tilted CT's corners reach into slices that it hardly covers.
+    share = covered.mean((1, 2), keepdims=True)
+    fixed = fixed.cropped(bounding_box(covered & (share >= share.max() / 2))) if covered.any() else fixed
+    # In a regional scan the rigid step has found the limb, and a wide search would only slide along it.
+    is_wide = bool(fixed.grid.extent[[0, 2]].min() > _TRUNK_VIEW_MM)
+    return Deformation(fixed, (_WIDE_SEARCH,) * is_wide + _SEARCHES, _REFINEMENTS)
+
+
+def _by_the_bones(fixed: Image, drawn: Image, ct: Image, flesh_weight: float = _FLESH_WEIGHT) -> Warp:
     """The rigid step. Soft tissue lies differently on each scanner's couch, so it counts for little."""
     near_bone = regrid(ct.like(ct.array > _BONE_HU), ct.grid.with_spacing(6), 6.0)
-    trust = near_bone.like(np.minimum(_FLESH_WEIGHT + 10 * near_bone.array, 1))
+    trust = near_bone.like(np.minimum(flesh_weight + 10 * near_bone.array, 1))
     coarse, level = ((coarser(fixed, mm), coarser(drawn, mm)) for mm in (8, 4))
     # The headers' own positions are often right already, and a long limb leaves the global search little to go by.
     shifts = np.zeros(3), best_translation(fixed, drawn).mm

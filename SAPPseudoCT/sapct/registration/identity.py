@@ -35,13 +35,17 @@ class Likeness:
         return self.squeeze <= _MOST_SQUEEZE
 
     @property
+    def is_sure(self) -> bool:
+        return self.detail >= _SURE_DETAIL
+
+    @property
     def is_one_person(self) -> bool:
         """Whether the pair is one person's. Any one measure can be poor in a true pair, so good detail suffices."""
         fits = self.detail >= _LEAST_DETAIL and self.bone >= _LEAST_BONE and self.keeps_volumes
-        return fits or self.detail >= _SURE_DETAIL
+        return fits or self.is_sure
 
 
-def check_one_person(mr: Image, drawn: Array, hu: Array, shared: Array, warp: Warp) -> None:
+def check_one_person(mr: Image, drawn: Array, hu: Array, shared: Array, warp: Warp) -> Likeness:
     """Raise `RegistrationError` for different people. The arguments are those of `likeness`."""
     found = likeness(mr, drawn, hu, shared, warp)
     if not found.is_one_person:
@@ -49,6 +53,7 @@ def check_one_person(mr: Image, drawn: Array, hu: Array, shared: Array, warp: Wa
             f"its MR and CT seem to be of different people: fine detail agrees by {found.detail:.2f}, bone by "
             f"{found.bone:.2f}, and the fit changes volumes by {found.squeeze:.0%}"
         )
+    return found
 
 
 def likeness(mr: Image, drawn: Array, hu: Array, shared: Array, warp: Warp) -> Likeness:

@@ -32,7 +32,7 @@ def run_report(record: Mapping[str, Any], images: Mapping[str, Image]) -> str:
     """The HTML for the contents of `run.json` and the run's images, which share one grid along the patient's axes.
 
     `images` has mr, body, lungs, bone and asm (0 for no atlas, k for `record["atlases"][k - 1]`) and, unless the
-    method yields only a bone mask, pseudo_ct and mumap. It may have uncertainty and other MR sequences.
+    method yields only a bone mask, pseudo_ct and mumap. It may have uncertainty, sources and other MR sequences.
     """
     mr, asm = images["mr"], images["asm"]
     body, lungs, bone = (mr.like(images[name].array > 0) for name in ("body", "lungs", "bone"))
@@ -65,6 +65,8 @@ def run_report(record: Mapping[str, Any], images: Mapping[str, Image]) -> str:
         drawn["uncertainty"] = pictures.grey_picture(images["uncertainty"], "HU", UNCERTAINTY_WINDOW, at=centre)
     if asm.array.any():
         drawn["asm"] = pictures.label_picture(asm.like(asm.array * body.array), record["atlases"], at=centre)
+    if "sources" in images:
+        drawn["sources"] = pictures.label_picture(images["sources"], list(record["earlier_ct"]["sources"]), at=centre)
     if lungs.array.any():
         drawn["lungs"] = pictures.grey_picture(mr, MR_UNIT, window, at=in_lungs, outlines=outlines)
     if bone.array.any():

@@ -47,6 +47,7 @@ class Settings:
     hofmann: sections.Hofmann = field(default_factory=sections.Hofmann)
     fusion: sections.Fusion = field(default_factory=sections.Fusion)
     corrections: sections.Corrections = field(default_factory=sections.Corrections)
+    earlier_ct: sections.EarlierCt = field(default_factory=sections.EarlierCt)
     bone: sections.Bone = field(default_factory=sections.Bone)
     attenuation: sections.Attenuation = field(default_factory=sections.Attenuation)
     simulation: pet.Simulation = field(default_factory=pet.Simulation)

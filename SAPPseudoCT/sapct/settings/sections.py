@@ -154,6 +154,14 @@ class Corrections(Section):
 
 
 @dataclass(frozen=True)
+class EarlierCt(Section):
+    """The patient's own earlier CT."""
+
+    check_person: bool = setting(True, "Refuse a CT whose content seems to be another person's.")
+    least_fit: float = setting(0.15, "Bone that correlates less with the MR around it is not used.", range=(-1, 1))
+
+
+@dataclass(frozen=True)
 class Bone(Section):
     """What counts as bone, in the reference and in every method."""
 

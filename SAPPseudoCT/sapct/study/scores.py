@@ -45,8 +45,7 @@ class Reference:
     def score(self, estimate: Estimate) -> tuple[dict[str, Measures], dict[str, Image]]:
         """Measures by tissue, and the images to keep. What is scored is what `run` would write."""
         bone, grid = self.settings.bone, self.ct.grid
-        no_selection = Image(np.zeros(grid.shape, np.uint8), grid)
-        images = result_images(self.patient.scan, estimate, no_selection, grid, self.settings)
+        images = result_images(self.patient.scan, estimate, {}, grid, self.settings)
         evaluation = evaluate(
             self.ct,
             images.get("pseudo_ct", images["bone"]),

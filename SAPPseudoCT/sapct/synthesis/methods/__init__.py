@@ -127,10 +127,16 @@ def method_named(name: str) -> Method:
     return METHODS[name]
 
 
+def default_method(*, library: bool, earlier_ct: bool) -> str:
+    """Without a library, tissue classes fill in around an earlier CT. A result without bone must be asked for."""
+    return "dixon" if earlier_ct and not library else DEFAULT_METHOD
+
+
 def check_library(method: Method, *, given: bool) -> None:
     """Raise `InputError`, with the ways forward, if the method needs a library and none is given."""
     if method.needs and not given:
         raise InputError(
             f"the method {method.name} needs an atlas library: choose one (--library), or build one "
-            "(sapct library build). Without a library, use the method dixon, which has no bone (--method dixon)"
+            "(sapct library build). Without a library, use the method dixon (--method dixon), which has no bone "
+            "unless the patient's own CT is given too (--earlier-ct)"
         )
