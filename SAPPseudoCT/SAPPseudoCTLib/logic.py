@@ -151,13 +151,14 @@ class SAPPseudoCTLogic(ScriptedLoadableModuleLogic):
         return self.engine.command("Train the network", "library", "train", state.library, f"--effort={effort}")
 
     def addToLibrary(self, name: str) -> Job:
-        """Make an atlas of the inputs. An empty or new folder becomes a library."""
+        """Make an atlas of the inputs, or of the CT alone if there is no MR. An empty or new folder becomes a library."""
         state, outbox = self.state, self._outbox()
         if not state.library or not name.strip():
             raise InputError("Choose the library's folder, and give the atlas a name.")
         _needed(state.input("ct"), "Choose the patient's CT as the reference CT.")
-        request = {"library": state.library, "inputs": self._files(outbox, OF_A_CASE), "name": name.strip()}
-        return self.engine.submit("Add the pair", "add", outbox.names, settings=state.settings.as_dict(), **request)
+        files = self._files(outbox, OF_A_CASE) if state.input("mr") else {"ct": outbox.file("ct", state.input("ct"))}
+        request = {"library": state.library, "inputs": files, "name": name.strip()}
+        return self.engine.submit("Add the atlas", "add", outbox.names, settings=state.settings.as_dict(), **request)
 
     def loadSampleData(self) -> Job:
         """A simulated patient and a library of five others. They are made on first use; nothing is downloaded."""

@@ -69,7 +69,7 @@ class LibraryPanel:
         table.rowCount = len(self._entries)
         for row, entry in enumerate(self._entries):
             lungs = f"{entry.lung_volume_ml:.0f} ml{', cut off' * entry.lungs_cut}" if entry.lung_volume_ml else "none"
-            for column, text in enumerate((entry.id, f"{entry.alignment_score:.2f}", lungs, entry.alias)):
+            for column, text in enumerate((entry.id, entry.alignment, lungs, entry.alias)):
                 table.setItem(row, column, qt.QTableWidgetItem(text))
         rows = min(len(self._entries), _VISIBLE_ROWS) * table.verticalHeader().defaultSectionSize
         fixHeight(table, rows + table.horizontalHeader().sizeHint.height() + 2 * table.frameWidth)

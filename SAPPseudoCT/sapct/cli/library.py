@@ -93,7 +93,9 @@ def _announce(args: argparse.Namespace, manifest: Manifest, cases: Sequence[Case
         if case.id in manifest.left_out:
             args.console.finding("pair-left-out", f"{case.id} was left out: {manifest.left_out[case.id]}.")
     count = len(manifest.atlases)
-    args.console.done(f"{args.library} has {count} {'atlas' if count == 1 else 'atlases'}.", atlases=count)
+    alone = sum(entry.ct_only for entry in manifest.atlases)
+    kinds = f", {alone} from a CT alone" if alone else ""
+    args.console.done(f"{args.library} has {count} {'atlas' if count == 1 else 'atlases'}{kinds}.", atlases=count)
 
 
 def _info(args: argparse.Namespace) -> None:
@@ -106,7 +108,7 @@ def _info(args: argparse.Namespace) -> None:
         lungs = f"{entry.lung_volume_ml:.0f} ml{', cut' * entry.lungs_cut}" if entry.lung_volume_ml else "none"
         extras = " ".join(name for name in entry.images if name in OPTIONAL_IMAGES)
         kvp, overlay = f"{entry.kvp:g}" if entry.kvp else "unknown", f"{ATLASES}/{entry.folder}/{OVERLAY}"
-        rows.append((entry.id, entry.alias, f"{entry.alignment_score:.2f}", kvp, lungs, extras, overlay))
+        rows.append((entry.id, entry.alias, entry.alignment, kvp, lungs, extras, overlay))
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
         print("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())

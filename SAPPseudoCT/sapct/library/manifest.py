@@ -36,6 +36,8 @@ class Entry:
     lungs_cut: bool
     kvp: float | None = None
     """The tube voltage of its CT, if that is known. Format 1 did not keep it."""
+    ct_only: bool = False
+    """Its MR is simulated from its CT. Then `mr_sha256` is that of the CT, and the alignment score is 1."""
 
     def __post_init__(self) -> None:
         if not re.fullmatch("[0-9a-f]{16}", self.folder):
@@ -46,6 +48,11 @@ class Entry:
             raise ValueError(f"the entry for {self.id!r} has a wrong value")
         if self.kvp is not None and not self.kvp > 0:
             raise ValueError(f"the entry for {self.id!r} has a wrong tube voltage")
+
+    @property
+    def alignment(self) -> str:
+        """The score, as tables show it."""
+        return "CT only" if self.ct_only else f"{self.alignment_score:.2f}"
 
     @property
     def alias(self) -> str:
@@ -59,7 +66,7 @@ class Manifest:
     """The library's build settings. Later additions use them too."""
     atlases: list[Entry] = field(default_factory=list)
     left_out: dict[str, str] = field(default_factory=dict)
-    """Why each pair that could not be aligned was not added."""
+    """Why each case that is of no use was not added."""
     kvp: int | None = None
     """The tube voltage that the build was given for CTs without one in their header. Later additions use it too."""
 

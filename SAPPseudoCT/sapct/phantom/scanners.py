@@ -11,6 +11,7 @@ from scipy.spatial.transform import Rotation
 from sapct.image import AIR_HU, Array, Grid
 from sapct.phantom.fields import Field, sampler, waves
 from sapct.phantom.painting import Part, paint
+from sapct.simulation.scanner import dixon_images
 
 MASKS = ("body", "lungs", "lesion", "gas")
 MR_NOISE = 0.015
@@ -28,13 +29,9 @@ def scan_mr(parts: Sequence[Part], grid: Grid, pose: Field, rng: np.random.Gener
         volumes["true_ct"][slab] = hu
         for name, fraction in zip(MASKS, fractions, strict=True):
             volumes[name][slab] = fraction >= 0.5
-        # Two complex echoes with Gaussian noise: every magnitude made from them is Rician.
-        echoes = rng.standard_normal((2, *hu.shape, 2), np.float32).view(np.complex64)[..., 0] * (gain * MR_NOISE)
         sensitivity = gain * np.exp(log_bias(slab)[0])
-        echoes.real += sensitivity * np.stack([water + fat, water - fat])
-        volumes["mr"][slab], volumes["out_phase"][slab] = np.abs(echoes)
-        volumes["water"][slab] = np.abs(echoes[0] + echoes[1]) / 2
-        volumes["fat"][slab] = np.abs(echoes[0] - echoes[1]) / 2
+        for name, image in dixon_images(sensitivity * water, sensitivity * fat, gain * MR_NOISE, rng).items():
+            volumes[name][slab] = image
     return volumes
 
 

@@ -1,5 +1,6 @@
-"""Making atlases of MR/CT pairs, and putting them into a library."""
+"""Making atlases of MR/CT pairs and of CTs alone, and putting them into a library."""
 
+import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -8,27 +9,18 @@ from sapct.attenuation import check_kvp
 from sapct.errors import InputError, RegistrationError
 from sapct.files.cases.case import CaseFiles
 from sapct.files.cases.folders import find_cases
-from sapct.files.identity import check_examination, check_person
-from sapct.files.images import read_ct
 from sapct.files.limits import check_atlas_count
 from sapct.header import STANDARD_KVP
 from sapct.image import Image
 from sapct.library.manifest import ATLASES, MANIFEST, MODELS, Entry, Manifest, within, write_manifest
 from sapct.library.storage import Library
-from sapct.numerics.masks import dilate
 from sapct.numerics.parallel import each
 from sapct.pipeline.atlases import AtlasSet
-from sapct.pipeline.patient import Patient
+from sapct.pipeline.case_atlas import make_atlas, marks_of, read_case
 from sapct.pipeline.runner import StageRunner
-from sapct.pipeline.target import Target
-from sapct.preprocess.couch import ct_body
-from sapct.preprocess.lungs import is_cut, volume_ml
 from sapct.progress import Progress, silent
-from sapct.quality.verdict import failures
-from sapct.registration.alignment import align_ct
 from sapct.settings import Settings
 from sapct.storage.destinations import check_outside_library
-from sapct.storage.hashes import digest
 from sapct.storage.locks import writing_to
 from sapct.synthesis.methods import METHODS, Need
 
@@ -44,10 +36,11 @@ def build_library(
     same_patient: bool = False,
     progress: Progress = silent,
 ) -> Library:
-    """Build an atlas library from MR/CT pairs, or finish one that was interrupted.
+    """Build an atlas library from MR/CT pairs and CTs alone, or finish one that was interrupted.
 
-    Each MR is preprocessed and its CT aligned to it; then the methods that have a model are trained. A pair that
-    cannot be aligned is left out, and named in the manifest's `left_out`.
+    Each MR is preprocessed and its CT aligned to it; a CT alone has an MR simulated. Then the methods that have a
+    model are trained. A pair that cannot be aligned, or a CT alone that is of no use, is left out, and named in the
+    manifest's `left_out`.
 
     Args:
         cases: A folder of patients' folders, a CSV list, or the cases that `find_cases` returns.
@@ -61,8 +54,8 @@ def build_library(
         The library.
 
     Raises:
-        InputError: An image is unreadable, a case's tags are of two patients, a patient is given twice, no pair can
-            be aligned, or the folder holds other files or a library with other settings.
+        InputError: A pair's image is unreadable, its tags are of two patients, a patient is given twice, no case is
+            of use, or the folder holds other files or a library with other settings.
 
     Example:
         >>> library = sapct.build_library("cases", "library", settings=sapct.read_settings("settings.toml"))
@@ -84,7 +77,7 @@ def build_library(
         _add(built, cases, kvp, same_patient, progress)
         if not built.manifest.atlases:
             reasons = "; ".join(f"{name}: {why}" for name, why in built.manifest.left_out.items())
-            raise InputError(f"no pair could be aligned ({reasons})")
+            raise InputError(f"no case could be made an atlas ({reasons})")
     return built
 
 
@@ -166,17 +159,24 @@ def _add(library: Library, cases: Sequence[CaseFiles], kvp: int | None, same_pat
     check_atlas_count(len({case.id for case in cases} | {entry.id for entry in library.entries()}), library.folder)
     # Every file is read before any is used, so that a bad one stops the work at once and changes nothing.
     known = {entry.id: (entry.folder, entry.mr_sha256) for entry in library.manifest.atlases}
-    new, voltages = [], dict[str, float | None]()
+    new, useless, voltages = [], {}, dict[str, float | None]()
 
-    def check(case: CaseFiles) -> tuple[str, str]:
-        patient, ct = _read(case, same_patient)
-        voltages[case.id] = ct.kvp or kvp or library.manifest.kvp
-        check_kvp(voltages[case.id] or STANDARD_KVP, case.ct)
-        return _marks(patient, ct)
+    def check(case: CaseFiles) -> tuple[str, str] | str:
+        try:
+            patient, ct = read_case(case, same_patient)
+            voltages[case.id] = ct.kvp or kvp or library.manifest.kvp
+            check_kvp(voltages[case.id] or STANDARD_KVP, case.ct)
+        except InputError as error:
+            return _why_left_out(case, error)
+        return marks_of(patient, ct)
 
     progress("check", 0, len(cases))
     for done, (case, marks) in enumerate(zip(cases, each(check, cases), strict=True), 1):
+        progress("check", done, len(cases))
         twin = next((name for name, other in known.items() if other[1] == marks[1] and name != case.id), None)
+        if isinstance(marks, str) or (twin is not None and case.ct_only):
+            useless[case.id] = marks if isinstance(marks, str) else f"its CT is that of {twin!r}"
+            continue
         if twin is not None:
             raise InputError(f"{case.ct.parent} has the same MR as {twin!r}; a patient may be in a library only once")
         if known.get(case.id, marks)[0] != marks[0]:
@@ -186,17 +186,20 @@ def _add(library: Library, cases: Sequence[CaseFiles], kvp: int | None, same_pat
         if case.id not in known:
             known[case.id] = marks
             new.append(case)
-        progress("check", done, len(cases))
+    for name in sorted(useless.keys() - known.keys()):
+        library.leave_out(name, useless[name])
     for entry in library.entries():
         if not entry.kvp and (voltage := voltages.get(entry.id)):
             library.set_kvp(entry.id, voltage)
 
     def attempt(case: CaseFiles) -> tuple[Entry, dict[str, Image]] | str:
         try:
-            return _make_atlas(case, voltages[case.id], library.settings)
+            return make_atlas(case, voltages[case.id], library.settings)
         except RegistrationError as error:
             return str(error)
         except InputError as error:
+            if case.ct_only:
+                return _why_left_out(case, error)
             raise InputError(f"case {case.id}: {error} (any finished atlases are kept)") from error.__cause__
 
     progress("align", 0, len(new))
@@ -212,6 +215,13 @@ def _add(library: Library, cases: Sequence[CaseFiles], kvp: int | None, same_pat
     _train(library, progress)
 
 
+def _why_left_out(case: CaseFiles, error: InputError) -> str:
+    """Among an archive's many CTs some are always bad, and must not stop the rest. A pair is worth mending."""
+    if not case.ct_only:
+        raise error
+    return str(error).replace(f"{case.ct.parent}{os.sep}", "")
+
+
 def _train(library: Library, progress: Progress, *, again: bool = False) -> None:
     """Train each model, unless it was trained on these very atlases."""
     atlases = AtlasSet(library, library.entries(), library.settings, StageRunner(None, progress))
@@ -224,33 +234,3 @@ def _train(library: Library, progress: Progress, *, again: bool = False) -> None
             origin = {"key": atlases.model_key(name), "patients": [entry.mr_sha256 for entry in atlases.entries]}
             library.write_model(name, arrays and arrays | origin)
     library.settle()
-
-
-def _read(case: CaseFiles, same_patient: bool) -> tuple[Patient, Image]:
-    patient, ct = Patient.read(**case.without_ct, same_patient=True), read_ct(case.ct)
-    if not same_patient:
-        check_person({**patient.headers, str(case.ct): ct.header})
-        # A case's PET may be that of the PET/CT, in the CT's frame of reference.
-        check_examination({name: one for name, one in patient.headers.items() if one and one.modality != "PT"})
-    return patient, ct
-
-
-def _marks(patient: Patient, ct: Image) -> tuple[str, str]:
-    """The name of a case's folder in the library, and what tells its MR from others."""
-    return digest(patient.hashes, ct)[:16], patient.mr_sha256
-
-
-def _make_atlas(case: CaseFiles, kvp: float | None, settings: Settings) -> tuple[Entry, dict[str, Image]]:
-    patient, ct = _read(case, same_patient=True)
-    folder, mr_sha256 = _marks(patient, ct)
-    target = Target(patient, settings, StageRunner(), completed=False)
-    scan = target.scan
-    if failed := failures(target.findings):
-        raise InputError(f"{patient.name('mr')}: {failed[0].message}")
-    aligned = align_ct(scan.mr, scan.body, ct, settings.alignment, settings.preprocess.spacing_mm)
-    voxel = scan.mr.grid.voxel_mm
-    covered = scan.body.array & aligned.covered.array & dilate(ct_body(aligned.ct).array, voxel.min(), voxel)
-    images = {"mr": scan.mr.rounded(), "ct": aligned.ct.rounded(), "covered": scan.body.like(covered)}
-    images |= {name: image for name, image in scan.images.items() if name != "mr"}
-    lungs = round(volume_ml(scan.lungs), 1), is_cut(scan.lungs)
-    return Entry(case.id, folder, list(images), mr_sha256, round(aligned.score, 3), *lungs, kvp), images

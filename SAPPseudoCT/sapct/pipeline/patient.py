@@ -5,8 +5,6 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from sapct.channels import OF_A_PATIENT, Content, holding
 from sapct.errors import InputError
 from sapct.files.dixon import read_dixon
@@ -19,7 +17,7 @@ from sapct.findings import Finding, Point
 from sapct.header import Header
 from sapct.image import Image
 from sapct.numerics.parallel import each
-from sapct.storage.hashes import digest
+from sapct.storage.hashes import digest, unordered_hash
 
 Source = Path | str | Sequence[Path | str] | None
 """A file or folder or, for an MR channel, one for each station."""
@@ -165,9 +163,8 @@ class Patient:
 
     @cached_property
     def mr_sha256(self) -> str:
-        """A hash of the MR's values that ignores their order, so that a copy in another orientation is recognised."""
-        bits = np.asarray(self.mr.array, np.float32).view(np.uint32)
-        return digest(bits.size, int(bits.sum(dtype=np.uint64)), int(np.bitwise_xor.reduce(bits, None)))
+        """What tells this MR from others."""
+        return unordered_hash(self.mr.array)
 
     def files(self, role: str) -> list[Path]:
         """All the files that an input was read from; none if it was made in memory."""

@@ -7,6 +7,9 @@ from sapct.image import Array, Image
 from sapct.numerics.filters import blur, box_mean
 from sapct.numerics.masks import IN_PLANE, basins, components, dilate, erode
 
+BLOOD_HU = 40.0
+"""What takes the place of contrast agent."""
+
 _DENSE_HU, _CORTEX_HU, _FAT_HU = 120.0, 200.0, -200.0
 _ENHANCED_HU = (140.0, 700.0)
 _EVEN, _SMALLEST_POOL_ML = 0.12, 2.0

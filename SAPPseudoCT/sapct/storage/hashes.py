@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from sapct.image import Image
+from sapct.image import Array, Image
 
 
 def file_hash(path: Path) -> str:
@@ -27,3 +27,9 @@ def _plain(value: Any) -> Any:
     if is_dataclass(value) and not isinstance(value, type):
         return asdict(value)
     raise TypeError(f"no digest for {type(value).__name__}")
+
+
+def unordered_hash(values: Array) -> str:
+    """A hash of an image's values that ignores their order, so that a copy in another orientation is recognised."""
+    bits = np.asarray(values, np.float32).view(np.uint32)
+    return digest(bits.size, int(bits.sum(dtype=np.uint64)), int(np.bitwise_xor.reduce(bits, None)))

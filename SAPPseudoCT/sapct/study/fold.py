@@ -78,14 +78,17 @@ class Fold:
 def folds(
     library: Library, entries: Sequence[Entry], cases: Iterable[str] | None, settings: Settings, cache: StageCache
 ) -> list[Fold]:
-    """One for each of `cases`, by default all of `entries`, with the rest of `entries` as its atlases."""
+    """One for each of `cases`, by default all pairs of `entries`, with the rest of `entries` as its atlases."""
     if len(entries) < 2:
         raise InputError(f"leave-one-out needs at least two atlases, and {library.folder} offers {len(entries)}")
     named = entries if cases is None else [library.entry(case) for case in cases]
-    held_out = [entry for entry in entries if entry in named]
+    pairs = [entry for entry in entries if not entry.ct_only]
+    if cases is not None and (alone := next((entry for entry in named if entry.ct_only), None)):
+        raise InputError(f"{alone.id} cannot be held out: it is a CT alone, and a test needs a real MR")
+    held_out = [entry for entry in pairs if entry in named]
     if not held_out:
-        raise InputError(f"no patient of {library.folder} is left to hold out")
-    groups = {entry.id: place % settings.plus.folds for place, entry in enumerate(entries)}
+        raise InputError(f"no MR/CT pair of {library.folder} is left to hold out")
+    groups = {entry.id: place % settings.plus.folds for place, entry in enumerate(pairs)}
     return [
         Fold(
             library,
@@ -93,7 +96,7 @@ def folds(
             [entry for entry in entries if entry != one],
             settings,
             cache,
-            [entry for entry in entries if groups[entry.id] != groups[one.id]],
+            [entry for entry in entries if groups.get(entry.id) != groups[one.id]],
         )
         for one in held_out
     ]

@@ -91,8 +91,9 @@ class Session:
         self.announce("score", images=self._written(images), scores=evaluation.scores)
 
     def add(self, library: str, name: str, inputs: Mapping[str, str], settings: Mapping[str, Any]) -> None:
-        """Put one pair into a library, which is made with `settings` if it does not exist."""
-        cases = [CaseFiles(name, **{role: Path(path) for role, path in inputs.items()})]
+        """Put one case into a library, which is made with `settings` if it does not exist."""
+        files = {role: Path(path) for role, path in inputs.items()}
+        cases = [CaseFiles(name, files.pop("mr", None), **files)]
         if Path(library, MANIFEST).exists():
             changed = add_atlases(library, cases, progress=self.progress)
         else:

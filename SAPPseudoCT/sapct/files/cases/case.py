@@ -1,5 +1,7 @@
 """One patient's files, and the names that they go by."""
 
+import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -7,6 +9,8 @@ from sapct.channels import CHANNELS, OF_A_CASE
 from sapct.files.tables import keyword
 
 _ROLES = {name: role for role in OF_A_CASE for name in (role, *CHANNELS[role].aliases)}
+_OF_A_PET_CT = {"ct", "pet"}
+_MR_LIKE = re.compile("(?<![a-z])(mri?|mrt|irm|t[12]w?|dixon|vibe|lava|(in)?phase)(?![a-z])")
 
 
 @dataclass(init=False)
@@ -26,6 +30,11 @@ class CaseFiles:
         return self.files["ct"]
 
     @property
+    def ct_only(self) -> bool:
+        """Whether it has no MR. A PET beside the CT is then not used."""
+        return not self.files.keys() - _OF_A_PET_CT
+
+    @property
     def without_ct(self) -> dict[str, Path]:
         """The keyword arguments for `Patient.read`."""
         return {role: path for role, path in self.files.items() if role != "ct"}
@@ -37,6 +46,14 @@ def role_of(name: str) -> str | None:
 
 
 def lacking(roles: set[str | None]) -> list[str]:
-    """The required channels that are not among these. Water and fat together stand in for the in-phase MR."""
-    given = roles | {"mr"} if {"water", "fat"} <= roles else roles
-    return [role for role in ("mr", "ct") if role not in given]
+    """The required channels that are not among these.
+
+    A CT may be alone. Any other MR channel needs the in-phase MR, for which water and fat together stand in.
+    """
+    has_mr = {"water", "fat"} <= roles or ("ct" in roles and not roles - {None} - _OF_A_PET_CT)
+    return [role for role in ("mr", "ct") if role not in (roles | {"mr"} if has_mr else roles)]
+
+
+def mr_like(names: Iterable[str]) -> str | None:
+    """A name that suggests an MR. Beside a CT alone, it is more likely misnamed than meant to be ignored."""
+    return next((name for name in names if _MR_LIKE.search(keyword(name))), None)

@@ -6,7 +6,7 @@ import unicodedata
 from pathlib import Path
 
 from sapct.errors import InputError
-from sapct.files.cases.case import CaseFiles, lacking, role_of
+from sapct.files.cases.case import CaseFiles, lacking, mr_like, role_of
 from sapct.files.limits import check_atlas_count
 from sapct.files.tables import read_text, table
 
@@ -30,6 +30,8 @@ def read_case_list(path: Path) -> list[CaseFiles]:
     roles = [_role(name) for name in header]
     if twice := next((role for role in roles if role and roles.count(role) > 1), None):
         raise InputError(f"{path} has two columns for {twice}; keep one")
+    if not {"mr", "water"} & set(roles) and (name := mr_like(header)):
+        raise InputError(f"{path} has no column mr; call {name!r} so, or remove it to use the CTs alone")
     id_column = next((column for column, name in enumerate(header) if _ID.fullmatch(name)), None)
 
     cases = []

@@ -1,11 +1,11 @@
 """The patients that a library is built from: folders with images under known names, or a list."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from sapct.errors import InputError
-from sapct.files.cases.case import CaseFiles, lacking, role_of
+from sapct.files.cases.case import CaseFiles, lacking, mr_like, role_of
 from sapct.files.cases.csv_list import read_case_list
 from sapct.files.formats import IMAGE_IO, image_extension
 from sapct.files.limits import check_atlas_count
@@ -13,7 +13,7 @@ from sapct.files.tables import keyword
 from sapct.storage.atomic import WRITTEN
 from sapct.storage.destinations import is_library
 
-_EXPECTED = f"each a file ending in {', '.join(IMAGE_IO)} or a folder of DICOM files"
+_EXPECTED = f"ct and, for a pair, mr, each a file ending in {', '.join(IMAGE_IO)} or a folder of DICOM files"
 _PARTS = ("features", "ct_label")  # BIC-MAC divides a case into these
 _DEEPEST = 4  # SynthRAD's cases lie under the archive's folder, the task and the region
 
@@ -23,18 +23,24 @@ def find_case(folder: Path | str) -> CaseFiles:
     folder = Path(folder)
     images = _images_in(folder)
     if missing := lacking(set(images)):
-        raise InputError(f"{folder} has no {' and no '.join(missing)}: a case needs mr and ct, {_EXPECTED}")
+        raise InputError(f"{folder} has no {' and no '.join(missing)}: a case needs {_EXPECTED}")
     # A link keeps the name it was given; only "." and ".." need resolving.
     name = folder.resolve().name if folder.name in ("", "..") else folder.name
-    return CaseFiles(name, images.pop("mr", None), **images)
+    case = CaseFiles(name, images.pop("mr", None), **images)
+    others = (entry.name for entry in _entries(folder) if entry.is_dir() or image_extension(entry))
+    if case.ct_only and (other := mr_like(others)):
+        raise InputError(f"{folder} has no mr; call {other} so, or move it away to use the CT alone")
+    return case
 
 
 def find_cases(path: Path | str) -> list[CaseFiles]:
     """The patients in a CSV file, in a folder or in one patient's folder, sorted by id."""
     path = Path(path)
     cases = read_case_list(path) if path.is_file() else list(map(find_case, _case_folders(path, _DEEPEST)))
+    if path.is_dir():
+        cases += _archived(path, cases)
     if not cases and not _images_in(path):
-        raise InputError(f"{path} holds no cases: it needs a folder for each patient with mr and ct, {_EXPECTED}")
+        raise InputError(f"{path} holds no cases: it needs a folder for each patient with {_EXPECTED}")
     cases = cases or [find_case(path)]
     check_atlas_count(len(cases), path)
     name, count = Counter(case.id for case in cases).most_common(1)[0]
@@ -42,6 +48,20 @@ def find_cases(path: Path | str) -> list[CaseFiles]:
         places = " and ".join(str(case.ct) for case in cases if case.id == name)
         raise InputError(f"{path} has {count} cases named {name!r} ({places}); each needs a name of its own")
     return sorted(cases, key=lambda case: case.id)
+
+
+def _archived(folder: Path, named: Sequence[CaseFiles]) -> list[CaseFiles]:
+    """CT-only cases for the DICOM studies that are in no named case, each called after its place in the folder."""
+    if not named and _images_in(folder):
+        return []
+    from sapct.files.dicom.archive import ct_studies  # pydicom is slow to import
+
+    taken = {above for case in named for above in case.ct.parents}
+    places = [one for one in _entries(folder) if one.is_dir() and one not in taken and not _is_output(one)]
+    if any(case.ct.parent == folder for case in named):
+        return []
+    studies = [study for place in (places if named else [folder]) for study in ct_studies(place)]
+    return [CaseFiles("_".join(one.relative_to(folder).parts) or one.resolve().name, None, one) for one in studies]
 
 
 def _case_folders(folder: Path, depth: int) -> Iterator[Path]:

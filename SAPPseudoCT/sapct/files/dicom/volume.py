@@ -28,14 +28,14 @@ _HOLE_IN_USUAL_GAPS = 2.5
 
 
 @contextmanager
-def _tolerantly() -> Iterator[None]:
+def tolerantly() -> Iterator[None]:
     """Silence pydicom's warnings, since scanners and anonymisers break the standard in many harmless ways."""
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", module="pydicom")
         yield
 
 
-@_tolerantly()
+@tolerantly()
 def suv_of(stack: Stack, path: Path) -> Image:
     """A PET's volume in SUV, with the assumptions in its header."""
     notes: dict[str, None] = {}
@@ -45,7 +45,7 @@ def suv_of(stack: Stack, path: Path) -> Image:
     return replace(image, header=replace(header_of(stack), notes=findings))
 
 
-@_tolerantly()
+@tolerantly()
 def find_stack(path: Path, modality: str | None = None, channel: str | None = None) -> Stack:
     """The slices of one volume, in a folder and its subfolders or with a file. `modality` is MR, CT or PT.
 
@@ -63,7 +63,7 @@ def find_stack(path: Path, modality: str | None = None, channel: str | None = No
     return stack
 
 
-@_tolerantly()
+@tolerantly()
 def read_channels(
     path: Path, channel: str, also: Collection[str] = (), *, alone: bool = False
 ) -> dict[str, list[Image]]:
@@ -78,13 +78,13 @@ def read_channels(
     return {name: [volume_of(stack, path) for stack in volume] for name, volume in found.items()}
 
 
-@_tolerantly()
+@tolerantly()
 def read_mr_stations(path: Path) -> list[Image]:
     """The stations of an MR that is no part of the Dixon scan."""
     return [volume_of(stack, path) for stack in choose(candidates_at(path), path, "MR")]
 
 
-@_tolerantly()
+@tolerantly()
 def volume_of(stack: Stack, path: Path, values: Callable[[Slice], Array] = values_of) -> Image:
     """Assemble slices into an evenly spaced, orthogonal volume, correcting uneven gaps and gantry tilt."""
     first = stack[0]

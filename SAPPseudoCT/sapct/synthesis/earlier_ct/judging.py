@@ -67,7 +67,7 @@ def judge(scan: Scan, bones: MovedBones, least_fit: float) -> Judgement:
 
 
 def _unfit(scan: Scan, bones: MovedBones, judged: Array, least_fit: float) -> Array:
-    """Where the bone correlates poorly with the MR, cortex has signal (a resection), or marrow has none (an implant)."""
+    """Where bone correlates poorly with the MR, cortex has signal (a resection), or marrow has none (an implant)."""
     voxel = scan.mr.grid.voxel_mm
     poor = blur(np.where(judged, bones.fit - least_fit, 0), _REGION_SIGMA_MM / voxel) < 0
     cortex = judged & (blur(np.maximum(bones.hu, 0), _CORTEX_SIGMA_MM / voxel) > _CORTEX_HU)

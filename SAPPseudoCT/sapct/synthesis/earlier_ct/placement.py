@@ -13,7 +13,7 @@ from sapct.numerics.resampling import onto
 from sapct.preprocess.couch import ct_body
 from sapct.preprocess.grid import working_grid
 from sapct.preprocess.scan import Scan
-from sapct.preprocess.skeleton import ct_skeleton
+from sapct.preprocess.skeleton import BLOOD_HU, ct_skeleton
 from sapct.registration.alignment import AlignedCt, align_prepared, prepare_for
 from sapct.registration.bones import MovedBones, move_bones
 from sapct.settings import Settings
@@ -21,7 +21,7 @@ from sapct.settings.sections import Alignment, EarlierCt
 from sapct.storage.stage_cache import storable
 from sapct.synthesis.earlier_ct.judging import TRUSTED_FIT, Judgement, judge
 
-_BLOOD_HU, _REPORTED_AGENT_ML = 40.0, 10.0
+_REPORTED_AGENT_ML = 10.0
 _LIMB_MM, _MARGIN_MM, _SPECK_ML = 8.0, 40.0, 3.0
 _UNCONFIRMED = (
     "Check that the earlier CT is this patient's: no Patient ID says so, and fine detail agrees by only {:.2f}."
@@ -50,7 +50,7 @@ def place(scan: Scan, given: Image, settings: Settings) -> Placement:
     ct = prepare_for(scan.mr, _upright(given, settings.preprocess.spacing_mm), settings.preprocess.spacing_mm)
     in_view = given.field_of_view(ct.grid)
     skeleton, agent = ct_skeleton(ct.like(np.where(in_view, ct.array, np.float32(AIR_HU))))
-    ct = ct.like(np.where(agent, np.float32(_BLOOD_HU), ct.array))
+    ct = ct.like(np.where(agent, np.float32(BLOOD_HU), ct.array))
     aligned, bones, judgement = _fitted(scan, ct, skeleton, settings.earlier_ct)
 
     seen = aligned.warp.apply(ct.like(in_view), grid).array > 0.5

@@ -30,12 +30,16 @@ def target_layers(scan: Scan, *, dixon: bool = True) -> dict[str, Array]:
     mr /= muscle_signal(scan.mr.like(mr), scan.body.array)
     layers = {"mr": np.minimum(mr, 20, out=mr), "body": scan.body.array, "lungs": scan.lungs.array}
     if dixon and (fraction := scan.fat_fraction) is not None:
-        layers |= {"fat fraction": 1 + fraction, "opposed ratio": 1 + np.abs(2 * fraction - 1)}
+        layers |= dixon_layers(fraction)
     elif dixon and scan.opposed_ratio:
         layers["opposed ratio"] = 1 + scan.opposed_ratio.array
     for name, image in scan.sequences.items():
         layers[name] = 1 + np.minimum(image.array / max(np.median(thinned(image.array[scan.body.array])), 1e-9), 3)
     return layers
+
+
+def dixon_layers(fat_fraction: Array) -> dict[str, Array]:
+    return {"fat fraction": 1 + fat_fraction, "opposed ratio": 1 + np.abs(2 * fat_fraction - 1)}
 
 
 def atlas_layers(fused: Fused) -> dict[str, Array]:

@@ -14,6 +14,7 @@ from sapct.numerics.masks import bounding_box
 from sapct.numerics.parallel import each
 from sapct.numerics.resampling import regrid
 from sapct.preprocess.scan import Scan
+from sapct.preprocess.skeleton import ct_skeleton
 from sapct.synthesis.fusion import fuse
 from sapct.synthesis.methods.sap_plus import refiner
 from sapct.synthesis.methods.sap_plus.choice import chosen_atlases
@@ -69,8 +70,10 @@ def trained(supply: LibrarySupply) -> Model | None:
         return None
     from sapct.synthesis.methods.sap_plus.training import fit, fit_refiner  # JAX is slow to import
 
-    places = np.unique(np.linspace(0, len(entries), _MOST_PATIENTS, endpoint=False).astype(int)).tolist()
-    x, y, z = np.median([library.image(entries[place], "lungs").grid.spacing for place in places], axis=0)
+    places = _trained_on(entries)
+    # Pairs have the voxels of the site's MR.
+    typical = [place for place in places if not entries[place].ct_only] or places
+    x, y, z = np.median([library.image(entries[place], "lungs").grid.spacing for place in typical], axis=0)
     spacing = np.array([min(x, y), min(x, y), z])
 
     def prepared(turn: int) -> tuple[dict[str, Array], Grid, tuple[float, float]]:
@@ -78,7 +81,7 @@ def trained(supply: LibrarySupply) -> Model | None:
         patient, others = library.patient(entries[place]), [*entries[place + 1 :], *entries[:place]]
         # Steps of the golden ratio spread the slabs evenly over the body.
         slab = _slab(patient, _MOST_VOXELS // len(places), turn * 0.618 % 1)
-        return *_layers(supply, slab, others[:_MOST_ATLASES], spacing), _lungs(patient)
+        return *_layers(supply, slab, others[:_MOST_ATLASES], spacing, entries[place].ct_only), _lungs(patient)
 
     patients = []
     for one in each(prepared, range(len(places))):
@@ -90,15 +93,25 @@ def trained(supply: LibrarySupply) -> Model | None:
     names = [name for name in names if name not in ("truth", "known")]
     lung_line = volume_line(*np.array([lungs for _, _, lungs in patients]).T)
     samples = []
-    while patients:
+    for place in places:
         layers, grid, _ = patients.pop(0)
-        samples.append(Sample(stacked(layers, [*names, "truth", "known"]), grid))
+        samples.append(Sample(stacked(layers, [*names, "truth", "known"]), grid, names, entries[place].ct_only))
     usual = _VISITS * sum(np.count_nonzero(one.layers[-1]) for one in samples) / (BATCH * np.prod(PATCH))
     steps = max(round(settings.learning.effort * np.clip(usual, *_STEPS)), 1)
     bone_hu, checkpoint = settings.bone.threshold_hu, supply.checkpoint("sap-plus")
     weights = fit(samples, steps, bone_hu, checkpoint, lambda done: supply.progress("learn", done, steps))
     weights |= fit_refiner(samples, weights, steps, bone_hu)
     return Model(weights, names, spacing, lung_line)
+
+
+def _trained_on(entries: Sequence[Entry]) -> list[int]:
+    """The places of evenly spaced pairs and, if there are too few of those, of CT-only atlases."""
+    places: list[int] = []
+    for ct_only in (False, True):
+        kind = [place for place, entry in enumerate(entries) if entry.ct_only == ct_only]
+        count = min(_MOST_PATIENTS - len(places), len(kind))
+        places += [kind[step * len(kind) // count] for step in range(count)]
+    return places
 
 
 def network_grid(grid: Grid, spacing: Array) -> Grid:
@@ -120,10 +133,12 @@ def _slab(patient: Atlas, most_voxels: int, height: float) -> Atlas:
 
 
 def _layers(
-    supply: LibrarySupply, patient: Atlas, others: Sequence[Entry], spacing: Array
+    supply: LibrarySupply, patient: Atlas, others: Sequence[Entry], spacing: Array, ct_only: bool
 ) -> tuple[dict[str, Array], Grid]:
     scan, grid = patient.scan, network_grid(patient.ct.grid, spacing)
     layers = target_layers(scan) | {"truth": in_units(patient.ct.array), "known": patient.covered.array}
+    if ct_only:
+        layers["mr"] = ct_skeleton(patient.ct)[0]
     # A patient whom no other resembles still trains the network to do without atlases.
     with suppress(NoAtlasError):
         layers |= atlas_layers(fuse(scan.mr, chosen_atlases(supply.for_training(scan, others), search=False)[0]))

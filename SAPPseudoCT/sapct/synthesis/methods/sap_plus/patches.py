@@ -14,6 +14,7 @@ from sapct.registration.pose import Pose
 from sapct.registration.warp import Warp
 from sapct.synthesis.fusion import bone_share
 from sapct.synthesis.methods.sap_plus.layers import ALWAYS, HU_UNIT, MR, OF_THE_ATLASES, brightest
+from sapct.synthesis.methods.sap_plus.simulated import simulate
 from sapct.synthesis.methods.sap_plus.tumours import with_tumour
 
 PATCH = (16, 48, 48)
@@ -22,6 +23,7 @@ BATCH = 2
 _AT_BONE = 0.7  # of the patches; the others lie anywhere in the body
 _UNDISTORTED, _RESCANNED, _WITH_TUMOUR, _WITHOUT_CHANNELS = 0.6, 0.6, 0.3, 0.25
 _ATLAS_FAULTS = {"none": 0.5, "missing": 0.3, "shifted": 0.08, "of another place": 0.12}
+_SHARE_OF_A_PAIR, _SHARE_OF_ALL_PAIRS = 0.1, 0.7
 _SPONGY_HU = 120.0
 _MOST_CENTRES = 20_000
 
@@ -33,6 +35,10 @@ class Sample:
     layers: Array
     """[layer, z, y, x]: the network's layers, then the true CT in `HU_UNIT`, then where that is known."""
     grid: Grid
+    names: Sequence[str] = ALWAYS
+    """Of the network's layers."""
+    ct_only: bool = False
+    """In the MR's place it then has the CT's skeleton, and each patch has an MR simulated for it."""
 
     @cached_property
     def bright(self) -> float:
@@ -57,10 +63,17 @@ class Patch(NamedTuple):
 
 def batch(samples: Sequence[Sample], random: np.random.Generator, *, gently: bool = False) -> list[Patch]:
     """Random patches. `gently` keeps their very voxels and anatomy and, more often, their contrast."""
-    # A large field of view holds more to learn, but every patient is another example.
-    shares = np.sqrt([one.layers[0].size for one in samples])
-    chosen = random.choice(len(samples), BATCH, p=shares / shares.sum())
+    chosen = random.choice(len(samples), BATCH, p=shares(samples))
     return [_patch(samples[index], random, gently) for index in chosen]
+
+
+def shares(samples: Sequence[Sample]) -> Array:
+    """How often each is drawn. A few pairs are not drowned by many CTs, since only they show a real MR."""
+    # A large field of view holds more to learn, but every patient is another example.
+    sizes, is_pair = np.sqrt([one.layers[0].size for one in samples]), np.array([not one.ct_only for one in samples])
+    sizes /= sizes.sum()
+    own, wanted = sizes[is_pair].sum(), min(_SHARE_OF_A_PAIR * is_pair.sum(), _SHARE_OF_ALL_PAIRS)
+    return sizes * np.where(is_pair, wanted / own, (1 - wanted) / (1 - own)) if own < wanted else sizes
 
 
 def _patch(sample: Sample, random: np.random.Generator, gently: bool) -> Patch:
@@ -69,11 +82,13 @@ def _patch(sample: Sample, random: np.random.Generator, gently: bool) -> Patch:
     layers, known = pose.voxels(layers[:-1]), pose.voxels(inside & (layers[-1] > 0.5))
     truth, atlases = layers[-1], slice(len(OF_THE_ATLASES))
     bright, further = sample.bright, np.arange(len(ALWAYS), len(layers) - 1)
+    if sample.ct_only:
+        bright = simulate(dict(zip(sample.names, layers, strict=False)), truth, sample.grid.voxel_mm, random)
     if not gently and random.random() < _WITH_TUMOUR:
         layers[MR], hu = with_tumour(layers[MR], truth * np.float32(HU_UNIT), bright, sample.grid.voxel_mm, random)
         truth[...], layers[further] = hu / HU_UNIT, 0
     if random.random() < _RESCANNED / (1 + gently):
-        layers[MR], bright = _rescanned(layers[MR], truth, sample, random)
+        layers[MR], bright = _rescanned(layers[MR], bright, truth, sample.grid.voxel_mm, random)
     # The atlases of a new patient can be wrong in ways that the library's own are not.
     match random.choice(list(_ATLAS_FAULTS), p=list(_ATLAS_FAULTS.values())):
         case "missing":
@@ -107,9 +122,11 @@ def _cut(sample: Sample, random: np.random.Generator, gently: bool) -> tuple[Arr
     return Warp.linear(motion, grid).pull(near, source, grid)
 
 
-def _rescanned(mr: Array, truth: Array, sample: Sample, random: np.random.Generator) -> tuple[Array, float]:
+def _rescanned(
+    mr: Array, bright: float, truth: Array, voxel: Array, random: np.random.Generator
+) -> tuple[Array, float]:
     """The MR with other marrow, contrast, shading, slice thickness and noise, and its new brightest signal."""
-    mr, voxel = np.maximum(mr, 0), sample.grid.voxel_mm
+    mr = np.maximum(mr, 0)
     if random.random() < 0.3:
         # Marrow ranges from red to yellow with age and site.
         marrow = np.clip(2.5 * blur(bone_share(truth * np.float32(HU_UNIT)), 3 / voxel) - 0.6, 0, 1)
@@ -122,4 +139,4 @@ def _rescanned(mr: Array, truth: Array, sample: Sample, random: np.random.Genera
         mr = blur(mr, np.eye(3)[random.choice(3, p=(0.6, 0.2, 0.2))] * random.uniform(1, 3.5) / voxel)
     if random.random() < 0.4:
         mr = np.abs(mr + random.standard_normal(mr.shape, np.float32) * np.float32(random.uniform(0, 0.12)))
-    return mr, sample.bright**gamma * gain * of_bright
+    return mr, bright**gamma * gain * of_bright
