@@ -151,7 +151,7 @@ class SAPPseudoCTLogic(ScriptedLoadableModuleLogic):
         return self.engine.command("Train the network", "library", "train", state.library, f"--effort={effort}")
 
     def addToLibrary(self, name: str) -> Job:
-        """Make an atlas of the inputs, or of the CT alone if there is no MR. An empty or new folder becomes a library."""
+        """Make an atlas of the inputs, even of a CT without an MR. An empty or new folder becomes a library."""
         state, outbox = self.state, self._outbox()
         if not state.library or not name.strip():
             raise InputError("Choose the library's folder, and give the atlas a name.")

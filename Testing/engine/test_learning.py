@@ -20,7 +20,8 @@ from sapct.registration.similarity import LocalCorrelation
 from sapct.settings import Settings
 from sapct.storage.stage_cache import StageCache
 from sapct.study.fold import folds
-from sapct.synthesis.fusion import fuse
+from sapct.synthesis.bone_quality import atlas_quality, judged_by_atlases
+from sapct.synthesis.fusion import Fused, fuse
 from sapct.synthesis.methods import METHODS
 from sapct.synthesis.methods.sap_plus import inference, network, patches, training, volume_keeping_cut
 from sapct.synthesis.methods.sap_plus.choice import choose, viscera
@@ -28,6 +29,8 @@ from sapct.synthesis.methods.sap_plus.confidence import bone_quality
 from sapct.synthesis.methods.sap_plus.layers import ALWAYS, in_units, stacked, target_layers
 from sapct.synthesis.methods.sap_plus.lung_density import inflated, volume_line
 from sapct.synthesis.methods.sap_plus.model import Model
+from sapct.synthesis.methods.sap_plus.shading import muscle_signal
+from sapct.synthesis.methods.sap_plus.tumours import with_tumour
 from sapct.synthesis.warped import WarpedAtlas
 
 GRID = Grid.centred((17, 17, 15), (4, 4, 5), (0, 0, 0))
@@ -151,6 +154,37 @@ def test_bone_quality_is_the_expected_dice_and_the_agreement_with_the_atlases():
     chance, alone, of_atlases = np.array([[1, 0.6, 0.4, 0], [1, 1, 0, 0], [1, 0, 1, 0]])
     assert bone_quality(chance, chance > 0.5, alone, None) == pytest.approx(2 * 1.6 / 4)
     assert bone_quality(chance, chance > 0.5, alone, of_atlases) == pytest.approx(0.75 * 0.8 + 0.25 * 0.5)
+
+
+def test_the_atlases_judge_bone_by_their_fit_around_it_and_by_their_vote():
+    bone, body = np.zeros((2, *GRID.shape), bool)
+    bone[7:9, 6:10, 6:10], body[...] = True, True
+    fit = np.where(ndimage.binary_dilation(bone, np.ones((3, 3, 3)), 4), 0.9, 0.1).astype("f4")
+    fused = Fused(fit, bone.astype("f4"), fit, body, body, body)
+    half = bone & (np.arange(GRID.shape[0]) == 7)[:, None, None]
+    assert atlas_quality(Image(bone, GRID), body, fused) == pytest.approx((2 * 0.9 + 0.7) / 3)
+    assert atlas_quality(Image(half, GRID), body, fused) == pytest.approx((2 * 0.9 + 2 / 3) / 3)
+    assert judged_by_atlases(Image(bone, GRID), body, fused).kind == "bone-quality"
+    assert judged_by_atlases(Image(bone, GRID), body, replace(fused, fit=fit / 2)).kind == "bone-unreliable"
+
+
+def test_shading_is_taken_out_of_an_obese_body_without_taking_fat_for_muscle():
+    grid = Grid.centred((80, 80, 20), (4, 4, 4), (0, 0, 0))
+    _, y, x = np.indices(grid.shape) - 39.5
+    body, muscle = np.hypot(x, y) < 38, (np.hypot(x, y) < 24) & (np.sin(x / 1.5) > -0.5)
+    gain = np.exp(0.35 * y / 38).astype("f4")
+    found = muscle_signal(Image(np.where(muscle, 1, 2.6).astype("f4") * body * gain, grid), body)
+    np.testing.assert_allclose(found[muscle], gain[muscle], rtol=0.1)
+
+
+def test_a_simulated_tumour_changes_the_mr_and_the_ct_alike_and_spares_bone():
+    hu = np.full((16, 48, 48), 40, np.float32)
+    hu[:, 20:28, 20:28] = 900
+    for seed in range(5):
+        mr, ct = with_tumour(np.ones_like(hu), hu, 3.0, np.array([3, 2, 2]), np.random.default_rng(seed))
+        assert (mr != 1).any()
+        assert np.array_equal(ct > 140, hu > 140)
+        assert (ct[mr > 2.5] < -50).all()
 
 
 def test_the_cut_keeps_the_expected_volume_of_bone():

@@ -19,7 +19,7 @@ from sapct.simulation.tissues import water_and_fat
 
 _THINNEST_MM, _THICKEST_SLICE_MM = 20.0, 8.0
 _MARGIN_MM = 16.0
-_METAL_HU, _STREAK_MM, _LEAST_CLEAR = 3000.0, 25.0, 0.5
+_METAL_HU, _STREAK_MM, _LEAST_CLEAR = 2900.0, 25.0, 0.5
 
 
 def ct_atlas(given: Image, settings: Settings) -> Atlas:

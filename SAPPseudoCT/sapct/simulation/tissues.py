@@ -10,7 +10,7 @@ from sapct.simulation.contrast import Contrast
 
 _FAT_HU = -100.0
 _DETAIL_MM, _MARROW_MM, _ORGAN_MM = 2.0, 2.0, 2.5
-_SOLID_HU = (-220.0, -130.0)
+_AIRY_HU, _AIR_SHARE = -250.0, (0.02, 0.12)
 _FLUID_HU, _TENDON_HU, _BONE_HU = (30.0, 10.0), (65.0, 110.0), (60.0, 160.0)
 _MUSCLE_HU, _MUSCLE_SHARE = (15.0, 75.0), (0.6, 1.0)
 _RIDGE_HU, _VALLEY_HU = (20.0, 220.0), (-30.0, -110.0)
@@ -36,9 +36,9 @@ def water_and_fat(
     floored = np.maximum(hu, np.float32(_FAT_HU))
     detail = floored - blur(floored, _DETAIL_MM / voxel_mm)
     # At the skin and in the lungs, tissue with some air has the HU of fat.
-    solid = ramp(hu, *_SOLID_HU)
+    solid = 1 - ramp(blur(hu < _AIRY_HU, 0.7), *_AIR_SHARE)
     fat = ramp(hu + 50 * (varied(0.3, 1, 2.5) - 1), *contrast.fat_hu[::-1])
-    fat = solid * fat + (1 - solid) * blur(solid * fat, _ORGAN_MM / voxel_mm)
+    fat = solid * fat + (1 - solid) * blur(solid * fat, 1) / (blur(solid, 1) + np.float32(0.02))
 
     organ = blur(np.minimum(floored, np.float32(_TENDON_HU[1])), _DETAIL_MM / voxel_mm)
     fluid = ramp(organ, *_FLUID_HU) * (1 - ramp(blur(fat, _ORGAN_MM / voxel_mm), 0.03, 0.2))
