@@ -26,7 +26,7 @@ from sapct.synthesis.supply import LibrarySupply
 _MOST_PATIENTS, _MOST_ATLASES = 48, 32
 _MOST_VOXELS = 50_000_000  # of all patients together; of a large one a slab is taken
 _VISITS = 240  # to each voxel of the library's bodies
-_STEPS = (1500, 6000)
+_STEPS = (1500, 4500)  # the most take under 15 minutes on two cores
 _WHOLE = 0.9
 _WEIGHTS = "weights/"
 
