@@ -46,10 +46,10 @@ def water_and_fat(
     water = (1 - fat) * varied(0.2, 2, 12) * _mixed(1, contrast.fluid, fluid) * _mixed(1, contrast.tendon, tendon)
 
     # Cartilage is a valley between two cortices, and the skeleton may enclose muscle or the spinal canal.
-    marrow = ramp(blur(skeleton, _MARROW_MM / voxel_mm), contrast.marrow_depth, 1)
+    marrow = ramp(blur(skeleton, _MARROW_MM / voxel_mm), contrast.marrow_depth, contrast.marrow_depth + 0.3)
     marrow *= 1 - np.float32(contrast.cartilage) * ramp(detail, *_VALLEY_HU) * ramp(hu, *_BONE_HU)
     marrow *= 1 - ramp(blur((hu > _MUSCLE_HU[0]) & (hu < _MUSCLE_HU[1]), _ORGAN_MM / voxel_mm), *_MUSCLE_SHARE)
-    yellow = np.maximum(np.minimum(np.float32(contrast.marrow_fat) * varied(0.5, 2, 10), 1), fat)
+    yellow = np.maximum(np.minimum(np.float32(contrast.marrow_fat) * varied(0.35, 2, 10), 1), fat)
     spongy = np.exp(-np.maximum(hu, 0) / np.float32(contrast.trabecular_hu)) * varied(0.15, 2, 6)
     water, fat = _mixed(water, (1 - yellow) * spongy, marrow), _mixed(fat, yellow * spongy, marrow)
 

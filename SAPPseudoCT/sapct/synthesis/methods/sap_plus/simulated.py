@@ -4,21 +4,37 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from sapct.image import Array
+from sapct.image import AIR_HU, Array
 from sapct.numerics.filters import blur
+from sapct.preprocess.skeleton import BLOOD_HU
 from sapct.simulation.contrast import Contrast
 from sapct.simulation.scanner import chemical_shift, dixon_images
 from sapct.simulation.tissues import texture, water_and_fat
 from sapct.synthesis.methods.sap_plus.layers import HU_UNIT, dixon_layers
+from sapct.synthesis.methods.sap_plus.tumours import mass
 
-_THICK_SLICES, _WITHOUT_DIXON = 0.6, 0.6
-_FIT = (0.7, 1.0)  # two simulated MRs are more alike than one is to a real MR
+_THICK_SLICES, _WITHOUT_DIXON = 0.6, 0.7
+_WITH_GAS, _WITH_DARK_MASS, _DARK_RADII_MM = 0.1, 0.25, (5, 25)
 
 
 def simulate(layers: Mapping[str, Array], truth: Array, voxel_mm: Array, random: np.random.Generator) -> float:
-    """Fill in the MR layers, of which "mr" holds the skeleton until then. Returns the brightest signal."""
+    """Fill in the MR layers, of which "mr" holds the skeleton until then. Returns the brightest signal.
+
+    `truth` is the CT, and changes where a mass is added.
+    """
     contrast = Contrast.draw(random)
-    water, fat = water_and_fat(truth * np.float32(HU_UNIT), layers["mr"], voxel_mm, contrast, random)
+    hu = truth * np.float32(HU_UNIT)
+    water, fat = water_and_fat(hu, layers["mr"], voxel_mm, contrast, random)
+    # Else all that is dark would be cortex. Scar, old blood and flow are dark too, and no CT shows that.
+    if (chance := random.random()) < _WITH_GAS + _WITH_DARK_MASS:
+        is_gas = chance < _WITH_GAS
+        share = mass(hu, random.uniform(*_DARK_RADII_MM), voxel_mm, random) * (1 - layers["mr"])
+        pattern = np.exp(
+            texture(hu.shape, random.uniform(2, 6) / voxel_mm, random) * np.float32(random.uniform(0, 0.5))
+        )
+        water += share * (random.uniform(*((0, 0.25) if is_gas else (0.3, 0.9))) * pattern - water)
+        fat *= 1 - share
+        truth += share * ((AIR_HU if is_gas else BLOOD_HU) / HU_UNIT - truth)
     fat = chemical_shift(fat, int(random.integers(1, 3)), random.normal(0, 0.3))
     sigma_mm = np.full(3, random.uniform(0, 1))
     if random.random() < _THICK_SLICES:
@@ -27,7 +43,6 @@ def simulate(layers: Mapping[str, Array], truth: Array, voxel_mm: Array, random:
     water, fat = (blur(signal * shading, sigma_mm / voxel_mm) for signal in (water, fat))
     images = dixon_images(water, fat, 0.01 * 12 ** random.random(), random)
     layers["mr"][...] = images["mr"]
-    layers["fit"][...] *= random.uniform(*_FIT)
     is_shown = random.random() > _WITHOUT_DIXON
     for name, values in dixon_layers(images["fat"] / (images["water"] + images["fat"] + np.float32(1e-9))).items():
         layers[name][...] = values * is_shown
