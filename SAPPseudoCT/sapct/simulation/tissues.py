@@ -26,11 +26,11 @@ def water_and_fat(
     With `random`, tissues also vary from place to place in ways that the CT does not show.
     """
 
-    def varied(deviation: float, *sigmas_mm: float) -> Any:
+    def varied(deviation: float, finest_mm: float, coarsest_mm: float) -> Any:
         """A factor around 1, on a scale between two lengths."""
         if random is None:
             return np.float32(1)
-        pattern = texture(hu.shape, random.uniform(*sigmas_mm) / voxel_mm, random)
+        pattern = texture(hu.shape, random.uniform(finest_mm, coarsest_mm) / voxel_mm, random)
         return np.exp(pattern * np.float32(random.uniform(0, deviation)))
 
     floored = np.maximum(hu, np.float32(_FAT_HU))

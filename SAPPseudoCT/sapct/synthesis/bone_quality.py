@@ -36,5 +36,5 @@ def atlas_quality(bone: Image, body: Array, fused: Fused) -> float:
 
 def judged_by_atlases(bone: Image, body: Array, fused: Fused) -> Finding:
     """For a method that has no measure of its own."""
-    expected_ml = max(float(fused.bone[body].sum()), np.count_nonzero(bone.array)) * bone.grid.voxel_ml
+    expected_ml = max(float(fused.bone[body].sum()), int(bone.array.sum())) * bone.grid.voxel_ml
     return graded(atlas_quality(bone, body, fused), _LIMITS, expected_ml)

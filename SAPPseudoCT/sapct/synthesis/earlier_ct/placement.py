@@ -76,7 +76,7 @@ def _upright(ct: Image, finest_mm: float) -> Image:
     for axis, length in enumerate(hu.shape):
         if not seen.all():
             first, back = (one.argmax(axis, keepdims=True) for one in (seen, np.flip(seen, axis)))
-            nearest = np.clip(np.indices(hu.shape, sparse=True)[axis], first, length - 1 - back)
+            nearest: Array = np.clip(np.indices(hu.shape, sparse=True)[axis], first, length - 1 - back)
             hu, seen = (np.take_along_axis(one, nearest, axis) for one in (hu, seen))
     return upright.like(hu)
 
