@@ -39,7 +39,7 @@ def test_the_current_folder_gives_its_name(tmp_path, monkeypatch):
     ("names", "message"),
     [
         (["p1/mr.nii"], "p1 has no ct"),
-        (["p1/ct.nii"], "p1 has no mr"),
+        (["p1/ct.nii", "p1/fat.nii"], "p1 has no mr"),
         (["p1/mr.nii", "p1/mr.nrrd", "p1/ct.nii"], "p1 has two mr images, mr.nii and mr.nrrd"),
         (["notes.txt"], "holds no cases"),
         ([], "cannot be read"),

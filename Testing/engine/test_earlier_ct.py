@@ -12,6 +12,7 @@ from scipy.spatial.transform import Rotation
 
 import sapct
 from sapct.cli import main
+from sapct.files.images import read_image, write_image
 from sapct.findings import Finding
 from sapct.header import Header
 from sapct.image import Grid, Image
@@ -228,8 +229,11 @@ def test_the_library_fills_in_where_the_ct_does_not_reach(small, tmp_path):
 
 
 def test_another_persons_ct_is_refused_by_its_content(small, tmp_path, capsys):
-    other = small.cases / "phantom-1" / "ct.nii.gz"
-    assert main(["run", f"--mr={small.patient / 'mr.nii.gz'}", f"--earlier-ct={other}", f"--out={tmp_path}"]) == 2
+    # All phantoms have one anatomy, so this one is turned from back to front within its outline.
+    ct, other = read_image(small.cases / "phantom-1" / "ct.nii.gz"), tmp_path / "ct.nii.gz"
+    write_image(ct.like(ct.array[:, ::-1]), other)
+    mr, out = small.patient / "mr.nii.gz", tmp_path / "out"
+    assert main(["run", f"--mr={mr}", f"--earlier-ct={other}", f"--out={out}"]) == 2
     assert f"{other} is refused as the patient's earlier CT" in capsys.readouterr().err
 
 

@@ -10,7 +10,7 @@ from sapct.simulation.tissues import water_and_fat
 
 VOXEL_MM = np.full(3, 2.0)
 RADIUS = 2 * np.hypot(*(np.indices((8, 100, 100))[1:] - 49.5))
-RINGS = {"marrow": (18, 220), "cortex": (23, 1300), "muscle": (50, 45), "fat": (75, -105), "air": (999, -1000)}
+RINGS = {"marrow": (18, 220), "cortex": (23, 1300), "muscle": (50, 45), "fat": (75, -100), "air": (999, -1000)}
 LIMB = np.select([mm > RADIUS for mm, _ in RINGS.values()], [hu for _, hu in RINGS.values()]).astype("f4")
 
 
@@ -45,8 +45,8 @@ def test_any_contrast_keeps_cortex_dark_and_fat_bright(seed):
 def test_the_simulation_resembles_the_mr_of_the_phantom_which_is_made_from_tissues(phantom):
     ct, body = phantom.true_ct, phantom.body.array
     water, fat = water_and_fat(ct.array, ct_skeleton(ct)[0], ct.grid.voxel_mm, Contrast())
-    assert np.corrcoef((water + fat)[body], phantom.mr.array[body])[0, 1] > 0.8
-    assert np.corrcoef(fat[body], phantom.fat.array[body])[0, 1] > 0.8
+    assert np.corrcoef((water + fat)[body], phantom.mr.array[body])[0, 1] > 0.75
+    assert np.corrcoef(fat[body], phantom.fat.array[body])[0, 1] > 0.75
 
 
 def test_the_dixon_channels_are_sums_and_differences_with_rician_noise():

@@ -131,7 +131,7 @@ def test_a_read_only_library_of_format_1_opens_whole(tmp_path):
     for assumed in (120, 80):
         library = sapct.Library(tmp_path, assumed)
         (read,) = library.entries()
-        assert vars(read) == entry | {"kvp": None}
+        assert vars(read) == entry | {"kvp": None, "ct_only": False}
         assert (library.kvp, library.manifest.left_out) == (assumed, {"p02": "its CT does not fit"})
         assert (library.settings.preprocess.spacing_mm, library.settings.alignment.deformable) == (5, False)
         atlas = library.patient(read)

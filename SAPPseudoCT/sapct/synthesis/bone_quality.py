@@ -19,9 +19,10 @@ def graded(quality: float, limits: tuple[float, float], bone_ml: float) -> Findi
         return Finding("bone-doubtful", "Hardly any bone was found. Check that there is none in view.")
     message = f"The bone's predicted quality is {quality:.2f} out of 1"
     advice = "The library may lack this part of the body, or this MR contrast."
-    for kind, limit in zip(("bone-unreliable", "bone-doubtful"), limits, strict=True):
-        if quality < limit:
-            return Finding(kind, f"{message}, below {limit:g}. {advice}")
+    if quality < limits[0]:
+        return Finding("bone-unreliable", f"{message}, below {limits[0]:g}. {advice}")
+    if quality < limits[1]:
+        return Finding("bone-doubtful", f"{message}, below {limits[1]:g}. {advice}")
     return Finding("bone-quality", f"{message}.")
 
 

@@ -15,6 +15,7 @@ from sapct.storage.destinations import is_library
 
 _EXPECTED = f"ct and, for a pair, mr, each a file ending in {', '.join(IMAGE_IO)} or a folder of DICOM files"
 _PARTS = ("features", "ct_label")  # BIC-MAC divides a case into these
+_PAIR = 2
 _DEEPEST = 4  # SynthRAD's cases lie under the archive's folder, the task and the region
 
 
@@ -67,7 +68,7 @@ def _archived(folder: Path, named: Sequence[CaseFiles]) -> list[CaseFiles]:
 def _case_folders(folder: Path, depth: int) -> Iterator[Path]:
     """Yield the case folders. A folder without images is searched only if none of its siblings is a case."""
     folders = [entry for entry in _entries(folder) if entry.is_dir() and not _is_output(entry)]
-    if _is_whole(folder) and not any(map(_is_whole, folders)):
+    if _rank(folder) > max(map(_rank, folders), default=0):
         yield folder
     elif cases := [entry for entry in folders if _images_in(entry)]:
         yield from cases
@@ -78,11 +79,13 @@ def _case_folders(folder: Path, depth: int) -> Iterator[Path]:
 
 def _is_output(folder: Path) -> bool:
     """Whether the folder is a library or a study's results, whose mr and ct files must not be taken for cases."""
-    return is_library(folder) or ((folder / WRITTEN).exists() and not _is_whole(folder))
+    return is_library(folder) or ((folder / WRITTEN).exists() and _rank(folder) < _PAIR)
 
 
-def _is_whole(folder: Path) -> bool:
-    return not lacking(set(_images_in(folder)))
+def _rank(folder: Path) -> int:
+    """A pair outranks a CT alone, which may be just a part of it; that outranks a folder that is no case."""
+    roles = set(_images_in(folder))
+    return 0 if lacking(roles) else _PAIR if roles & {"mr", "water"} else 1
 
 
 def _images_in(folder: Path) -> dict[str, Path]:
