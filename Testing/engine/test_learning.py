@@ -27,7 +27,7 @@ from sapct.synthesis.methods.sap_plus import inference, network, patches, traini
 from sapct.synthesis.methods.sap_plus.choice import choose, viscera
 from sapct.synthesis.methods.sap_plus.confidence import bone_quality
 from sapct.synthesis.methods.sap_plus.layers import ALWAYS, in_units, stacked, target_layers
-from sapct.synthesis.methods.sap_plus.lung_density import inflated, volume_line
+from sapct.synthesis.methods.sap_plus.lung_density import by_signal, inflated, lung_signal, signal_gain, volume_line
 from sapct.synthesis.methods.sap_plus.model import Model
 from sapct.synthesis.methods.sap_plus.shading import muscle_signal
 from sapct.synthesis.methods.sap_plus.tumours import with_tumour
@@ -201,6 +201,24 @@ def test_lung_volume_sets_the_density_only_where_the_library_shows_that_it_does(
     unrelated = volume_line(volumes, np.array([-780, -740, -700, -800, -750]))
     for volume, unfit in ((None, line), (1200, line), (3200, unrelated)):
         assert np.array_equal(inflated(hu, volume, unfit), hu)
+
+
+def test_the_lungs_signal_is_measured_above_the_noise_floor(phantom):
+    scan = target(chest(phantom.mr, phantom)).scan
+    mr = np.where(scan.lungs.array, 50, np.where(scan.body.array, 1000, 30)).astype("f4")
+    assert lung_signal(replace(scan, mr=scan.mr.like(mr))) == pytest.approx(40)
+    assert lung_signal(replace(scan, mr=scan.mr.like(mr * scan.body.array))) == pytest.approx(50)
+    assert np.isnan(lung_signal(replace(scan, mr=scan.mr.like(np.full_like(mr, 30)))))
+
+
+def test_lung_signal_sets_the_density_only_as_far_as_the_library_shows_that_it_does():
+    signals, hu = np.array([40, 50, np.nan, 60, 70]), np.array([-900.0, -800.0, -700.0])
+    gain = signal_gain(signals, 4 * signals - 1000)
+    assert gain == pytest.approx([4, 0.75])
+    assert by_signal(hu, 75, gain).mean() == pytest.approx(200 * 1.5**0.75 - 1000)
+    unrelated = signal_gain(signals, np.array([-720, -760, -700, -830, -800]))
+    for signal, unfit in ((np.nan, gain), (300, gain), (75, unrelated), (75, signal_gain(signals[:3], hu))):
+        assert np.array_equal(by_signal(hu, signal, unfit), hu)
 
 
 def prediction(library, mr, **others):

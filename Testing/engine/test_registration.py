@@ -18,7 +18,7 @@ from sapct.image import Grid, Image
 from sapct.library.manifest import Manifest, write_manifest
 from sapct.library.storage import Library
 from sapct.registration import Registrar
-from sapct.registration.alignment import align_ct
+from sapct.registration.alignment import align_ct, as_mr
 from sapct.registration.pose import Pose
 from sapct.registration.warp import Warp
 from sapct.settings.sections import Alignment, Registration
@@ -127,6 +127,13 @@ def test_a_ct_is_aligned_from_another_couch(scan, phantom):
     aligned = align_ct(mr, body, moved(cropped(ct, slice(30, None)), (80, 150, -600)), Alignment())
     assert dice(aligned.ct.array > 140, truth.array > 140) > 0.7
     assert np.abs(aligned.ct.array - truth.array)[body.array].mean() < 60  # it was interpolated twice, at 7 mm
+
+
+def test_a_ct_that_lies_on_its_mr_is_not_blurred_by_the_alignments_own_error(scan, phantom):
+    body, truth = (chest(image, phantom) for image in (scan.body, phantom.true_ct))
+    mr = truth.like(1000 * as_mr(truth).array)
+    aligned = align_ct(mr, body, truth, Alignment())
+    assert not aligned.warp.array.any()
 
 
 @pytest.mark.parametrize("pose", [Pose(True, 0), Pose(False, 1, 0.5), Pose(True, 3, 2.0)])

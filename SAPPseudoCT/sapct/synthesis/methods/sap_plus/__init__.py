@@ -12,7 +12,7 @@ from sapct.synthesis.methods.sap_plus import confidence
 from sapct.synthesis.methods.sap_plus.inference import Opinion, opinion, refined
 from sapct.synthesis.methods.sap_plus.inputs import PlusInputs
 from sapct.synthesis.methods.sap_plus.layers import ALONE_SHARE, atlas_layers, target_layers
-from sapct.synthesis.methods.sap_plus.lung_density import inflated
+from sapct.synthesis.methods.sap_plus.lung_density import by_signal, inflated, lung_signal
 from sapct.synthesis.methods.sap_plus.model import trained
 from sapct.synthesis.supply import AtlasSupply, LibrarySupply
 
@@ -48,6 +48,7 @@ def estimate(inputs: PlusInputs) -> Estimate:
     cut = volume_keeping_cut(found.bone[body]) if settings.plus.keep_bone_volume else 0.5
     bone = (found.bone >= cut) & body & ~lungs
     ct = values(found, bone, cut, lungs, settings.bone.threshold_hu)
+    ct[lungs] = by_signal(ct[lungs], lung_signal(target), model.lung_gain)
     ct[lungs] = inflated(ct[lungs], target.whole_lung_ml, model.lung_line)
     uncertainty = confidence.uncertainty(found, inputs.grid) * body
 

@@ -19,14 +19,14 @@ from sapct.synthesis.fusion import fuse
 from sapct.synthesis.methods.sap_plus import refiner
 from sapct.synthesis.methods.sap_plus.choice import chosen_atlases
 from sapct.synthesis.methods.sap_plus.layers import ALWAYS, OUTPUTS, atlas_layers, in_units, stacked, target_layers
-from sapct.synthesis.methods.sap_plus.lung_density import volume_line
+from sapct.synthesis.methods.sap_plus.lung_density import lung_signal, signal_gain, volume_line
 from sapct.synthesis.methods.sap_plus.patches import BATCH, PATCH, Sample
 from sapct.synthesis.supply import LibrarySupply
 
 _MOST_PATIENTS, _MOST_ATLASES = 48, 32
 _MOST_VOXELS = 50_000_000  # of all patients together; of a large one a slab is taken
 _VISITS = 240  # to each voxel of the library's bodies
-_STEPS = (1500, 4500)  # the most take under 15 minutes on two cores
+_STEPS = (1500, 3600)  # the most take under 15 minutes on two cores
 _WHOLE = 0.9
 _WEIGHTS = "weights/"
 
@@ -39,25 +39,28 @@ class Model:
     spacing: Array
     """The voxel size (x, y, z; mm) that it was trained at."""
     lung_line: Array
+    lung_gain: Array
 
     def as_arrays(self) -> dict[str, Array]:
-        arrays = {"layers": np.array(self.layers), "spacing": self.spacing, "lung_line": self.lung_line}
+        arrays = {"layers": np.array(self.layers), "spacing": self.spacing}
+        arrays |= {"lung_line": self.lung_line, "lung_gain": self.lung_gain}
         return arrays | {_WEIGHTS + name: values for name, values in self.weights.items()}
 
     @classmethod
     def of(cls, arrays: Mapping[str, Array]) -> "Model | None":
         """None unless the arrays are a whole model. They may come from another site, or another release."""
         with suppress(KeyError, TypeError, ValueError):
-            layers, spacing, line = arrays["layers"].tolist(), arrays["spacing"], arrays["lung_line"]
+            layers = arrays["layers"].tolist()
+            spacing, line, gain = arrays["spacing"], arrays["lung_line"], arrays["lung_gain"]
             from sapct.synthesis.methods.sap_plus.network import shapes  # JAX is slow to import
 
             wanted = shapes(len(layers) + 1, OUTPUTS) | refiner.shapes(len(layers))
             weights = {name: arrays[_WEIGHTS + name].astype(np.float32) for name in wanted}
-            found = [one.shape for one in (*weights.values(), spacing, line)]
-            is_whole = found == [*wanted.values(), (3,), (4,)] and tuple(layers[: len(ALWAYS)]) == ALWAYS
-            is_finite = all(np.isfinite(one).all() for one in (*weights.values(), line))
+            found = [one.shape for one in (*weights.values(), spacing, line, gain)]
+            is_whole = found == [*wanted.values(), (3,), (4,), (2,)] and tuple(layers[: len(ALWAYS)]) == ALWAYS
+            is_finite = all(np.isfinite(one).all() for one in (*weights.values(), line, gain))
             if is_whole and is_finite and 0.4 < spacing.min() <= spacing.max() <= 50:
-                return cls(weights, layers, spacing, line)
+                return cls(weights, layers, spacing, line, gain)
         return None
 
 
@@ -76,7 +79,7 @@ def trained(supply: LibrarySupply) -> Model | None:
     x, y, z = np.median([library.image(entries[place], "lungs").grid.spacing for place in typical], axis=0)
     spacing = np.array([min(x, y), min(x, y), z])
 
-    def prepared(turn: int) -> tuple[dict[str, Array], Grid, tuple[float, float]]:
+    def prepared(turn: int) -> tuple[dict[str, Array], Grid, tuple[float, ...]]:
         place = places[turn]
         patient, others = library.patient(entries[place]), [*entries[place + 1 :], *entries[:place]]
         # Steps of the golden ratio spread the slabs evenly over the body.
@@ -91,7 +94,8 @@ def trained(supply: LibrarySupply) -> Model | None:
         return None
     names = list(dict.fromkeys([*ALWAYS, *(name for layers, _, _ in patients for name in layers)]))
     names = [name for name in names if name not in ("truth", "known")]
-    lung_line = volume_line(*np.array([lungs for _, _, lungs in patients]).T)
+    volumes, signals, lung_hu = np.array([lungs for _, _, lungs in patients]).T
+    signals[[entries[place].ct_only for place in places]] = np.nan
     samples = []
     for place in places:
         layers, grid, _ = patients.pop(0)
@@ -101,7 +105,7 @@ def trained(supply: LibrarySupply) -> Model | None:
     bone_hu, checkpoint = settings.bone.threshold_hu, supply.checkpoint("sap-plus")
     weights = fit(samples, steps, bone_hu, checkpoint, lambda done: supply.progress("learn", done, steps))
     weights |= fit_refiner(samples, weights, steps, bone_hu)
-    return Model(weights, names, spacing, lung_line)
+    return Model(weights, names, spacing, volume_line(volumes, lung_hu), signal_gain(signals, lung_hu))
 
 
 def _trained_on(entries: Sequence[Entry]) -> list[int]:
@@ -147,9 +151,10 @@ def _layers(
     }, grid
 
 
-def _lungs(patient: Atlas) -> tuple[float, float]:
-    """The lungs' volume and mean HU; NaN unless both scans show them whole."""
+def _lungs(patient: Atlas) -> tuple[float, ...]:
+    """The lungs' volume if they are whole, their signal and their mean HU; NaN unless the CT shows all of them."""
     scan = patient.scan
-    volume, lungs = scan.whole_lung_ml, scan.lungs.array & patient.covered.array
-    is_whole = lungs.sum() > _WHOLE * scan.lungs.array.sum()
-    return (volume, float(patient.ct.array[lungs].mean())) if volume and is_whole else (np.nan, np.nan)
+    lungs = scan.lungs.array & patient.covered.array
+    if lungs.sum() <= _WHOLE * scan.lungs.array.sum():
+        return np.nan, np.nan, np.nan
+    return scan.whole_lung_ml or np.nan, lung_signal(scan), float(patient.ct.array[lungs].mean())
