@@ -25,7 +25,7 @@ from sapct.synthesis.fusion import Fused, fuse
 from sapct.synthesis.methods import METHODS
 from sapct.synthesis.methods.sap_plus import inference, network, patches, training, volume_keeping_cut
 from sapct.synthesis.methods.sap_plus.choice import choose, viscera
-from sapct.synthesis.methods.sap_plus.confidence import bone_quality
+from sapct.synthesis.methods.sap_plus.confidence import agreement, bone_quality
 from sapct.synthesis.methods.sap_plus.layers import ALWAYS, in_units, stacked, target_layers
 from sapct.synthesis.methods.sap_plus.lung_density import by_signal, inflated, lung_signal, signal_gain, volume_line
 from sapct.synthesis.methods.sap_plus.model import Model
@@ -152,8 +152,8 @@ def test_a_study_trains_a_few_networks_and_none_on_its_own_patients(library):
 
 def test_bone_quality_is_the_expected_dice_and_the_agreement_with_the_atlases():
     chance, alone, of_atlases = np.array([[1, 0.6, 0.4, 0], [1, 1, 0, 0], [1, 0, 1, 0]])
-    assert bone_quality(chance, chance > 0.5, alone, None) == pytest.approx(2 * 1.6 / 4)
-    assert bone_quality(chance, chance > 0.5, alone, of_atlases) == pytest.approx(0.75 * 0.8 + 0.25 * 0.5)
+    assert agreement(alone, of_atlases) == pytest.approx(0.5)
+    assert bone_quality(chance, chance > 0.5, 0.5) == pytest.approx((2 * 1.6 / 4 + 0.5) / 2)
 
 
 def test_the_atlases_judge_bone_by_their_fit_around_it_and_by_their_vote():

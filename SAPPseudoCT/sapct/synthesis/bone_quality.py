@@ -26,13 +26,17 @@ def graded(quality: float, limits: tuple[float, float], bone_ml: float) -> Findi
     return Finding("bone-quality", f"{message}.")
 
 
+def fit_at_bone(bone: Image, body: Array, fused: Fused) -> float:
+    """The atlases' LNCC in and around `bone` and their own."""
+    near = blur(np.maximum(bone.array, fused.bone) * body, _NEAR_BONE_MM / bone.grid.voxel_mm)[body]
+    return float(fused.fit[body] @ near) / max(float(near.sum()), 1)
+
+
 def atlas_quality(bone: Image, body: Array, fused: Fused) -> float:
-    """Two thirds are the atlases' LNCC in and around bone; one third is the Dice of `bone` with their weighted vote."""
+    """Two thirds are the atlases' fit at the bone; one third is the Dice of `bone` with their weighted vote."""
     votes = fused.bone * body
-    near = blur(np.maximum(bone.array, votes), _NEAR_BONE_MM / bone.grid.voxel_mm)[body]
-    fit = float(fused.fit[body] @ near) / max(float(near.sum()), 1)
     agreement = 2 * float(votes[bone.array].sum()) / max(float(votes.sum()) + np.count_nonzero(bone.array), 1)
-    return max(2 * fit + min(agreement, _MOST_AGREEMENT), 0) / 3
+    return max(2 * fit_at_bone(bone, body, fused) + min(agreement, _MOST_AGREEMENT), 0) / 3
 
 
 def judged_by_atlases(bone: Image, body: Array, fused: Fused) -> Finding:

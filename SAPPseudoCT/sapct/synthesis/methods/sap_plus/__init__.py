@@ -50,7 +50,7 @@ def estimate(inputs: PlusInputs) -> Estimate:
     ct = values(found, bone, cut, lungs, settings.bone.threshold_hu)
     ct[lungs] = by_signal(ct[lungs], lung_signal(target), model.lung_gain)
     ct[lungs] = inflated(ct[lungs], target.whole_lung_ml, model.lung_line)
-    uncertainty = confidence.uncertainty(found, inputs.grid) * body
+    uncertainty = confidence.uncertainty(found, np.maximum(alone.bone, fused.bone), inputs.grid) * body
 
     voids = _voids(ct, inputs)
     ct[voids], uncertainty[voids] = np.maximum(fused.ct[voids], 0), _UNKNOWN_HU

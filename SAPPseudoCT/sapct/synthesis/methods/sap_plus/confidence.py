@@ -3,6 +3,8 @@
 The limits were set on patients whom the network had not seen, and on libraries of the wrong region.
 """
 
+from functools import reduce
+
 import numpy as np
 
 from sapct.findings import Finding
@@ -10,42 +12,56 @@ from sapct.image import Array, Grid, Image
 from sapct.numerics.filters import blur
 from sapct.numerics.masks import regions
 from sapct.numerics.resampling import regrid
-from sapct.synthesis.bone_quality import graded
+from sapct.synthesis.bone_quality import fit_at_bone, graded
 from sapct.synthesis.fusion import Fused
 from sapct.synthesis.methods.sap_plus.inference import Opinion
 
 _ERROR_SCALE = 1.35
-_NEAR_BONE_MM, _NEAR_BONE_HU = 3.0, 220.0
-_AGREEMENT_WEIGHT = 0.25
-_LIMITS = (0.57, 0.8)
+_NEAR_BONE_MM, _NEAR_BONE_HU = 3.0, 400.0
+_SCANS_END_MM, _AT_SCANS_END = 8.0, 2.0
+_SUPPORT_WITHOUT_ATLASES = 0.68
+_LIMITS = (0.57, 0.77)
 _REGION_MM, _REGION_SIGMA_MM = 6.0, 12.0
 _SOME_BONE, _DOUBTFUL_DICE, _SMALLEST_REGION_ML = 0.04, 0.55, 15.0
 
 
-def uncertainty(found: Opinion, grid: Grid) -> Array:
-    """The network's own expected error, widened for new patients, and more so near bone, whose edge may be off."""
-    near_bone = blur(found.bone, _NEAR_BONE_MM / grid.voxel_mm)
-    return np.sqrt(np.square(np.float32(_ERROR_SCALE) * found.error) + np.float32(_NEAR_BONE_HU**2) * near_bone)
+def uncertainty(found: Opinion, other_bone: Array, grid: Grid) -> Array:
+    """The network's own expected error, widened for new patients, and more so where bone may be off or missed.
+
+    That is around the bone of any opinion, and most of all where the scan ends, since a cut bone is hard to know.
+    """
+    sigma = _NEAR_BONE_MM / grid.voxel_mm
+    doubt = blur(np.maximum(found.bone, other_bone), sigma) * (1 - blur(found.bone, sigma))
+    depths = (np.minimum(np.arange(n), np.arange(n)[::-1]) + 0.5 for n in grid.shape)
+    ends = (
+        np.exp(-depth * mm / _SCANS_END_MM, dtype=np.float32) for depth, mm in zip(depths, grid.voxel_mm, strict=True)
+    )
+    hu = _NEAR_BONE_HU * (1 + _AT_SCANS_END * reduce(np.maximum, np.ix_(*ends)))
+    return np.sqrt(np.square(np.float32(_ERROR_SCALE) * found.error) + np.square(hu) * np.maximum(doubt, 0))
 
 
-def bone_quality(chance: Array, bone: Array, alone: Array, of_atlases: Array | None) -> float:
-    """From 0 to 1, like a Dice coefficient.
+def bone_quality(chance: Array, bone: Array, support: float) -> float:
+    """From 0 to 1. Half is the Dice of `bone` that the probabilities `chance` lead one to expect.
 
-    It is mostly the Dice of `bone` that the probabilities `chance` lead one to expect. The rest is the agreement of
-    two independent opinions: the network's without atlases, and the atlases' without the network.
+    A network is often sure of what it has never seen, so the other half is the atlases' `support`.
     """
     expected = 2 * float(chance[bone].sum()) / max(np.count_nonzero(bone) + float(chance.sum()), 1)
-    if of_atlases is None:
-        return expected
-    agreement = 2 * float((alone * of_atlases).sum()) / max(float((alone**2 + of_atlases**2).sum()), 1)
-    return (1 - _AGREEMENT_WEIGHT) * expected + _AGREEMENT_WEIGHT * agreement
+    return (expected + max(support, 0)) / 2
+
+
+def agreement(one: Array, other: Array) -> float:
+    """The soft Dice of two maps of probability."""
+    return 2 * float((one * other).sum()) / max(float((one**2 + other**2).sum()), 1)
 
 
 def bone_findings(found: Opinion, alone: Opinion, fused: Fused | None, bone: Array, body: Image) -> list[Finding]:
     """What sets the verdict on bone, and the places to look at."""
     inside = body.array
-    chance, of_atlases = found.bone[inside], fused.bone[inside] if fused else None
-    quality = bone_quality(chance, bone[inside], alone.bone[inside], of_atlases)
+    chance, support = found.bone[inside], _SUPPORT_WITHOUT_ATLASES
+    if fused:
+        fit = fit_at_bone(body.like(found.bone), inside, fused)
+        support = (fit + agreement(alone.bone[inside], fused.bone[inside])) / 2
+    quality = bone_quality(chance, bone[inside], support)
     overall = graded(quality, _LIMITS, float(chance.sum()) * body.grid.voxel_ml)
     return [overall, *_doubtful_regions(body.like(found.bone * inside))]
 
