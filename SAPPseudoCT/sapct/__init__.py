@@ -31,9 +31,12 @@ _HOMES = {
     "pipeline.building": ("add_atlases", "build_library", "remove_atlases", "train_library"),
     "pipeline.patient": ("Patient",),
     "pipeline.run": ("run",),
+    "study.batch": ("batch",),
+    "study.validation": ("validate",),
     "study.comparison": ("compare",),
     "study.tuning.command": ("tune",),
     "export.commands": ("export_ct", "export_mumap", "export_suv"),
+    "export.corrected_pet": ("correct_pet",),
     "pet.bias.commands": ("measure_pet_bias", "simulate_pet_bias"),
     "pet.bias.folder": ("pool_pet_bias",),
 }

@@ -28,8 +28,12 @@ class RegistrationError(Exception):
     """Two images could not be brought into alignment."""
 
 
-class NoAtlasError(InputError):
-    """No atlas could be registered to this patient. Other patients may still have a result."""
+class NoResultError(InputError):
+    """A method has no result for this patient. Other patients may still have one."""
+
+
+class NoAtlasError(NoResultError):
+    """No atlas could be registered to this patient."""
 
 
 def is_out_of_memory(error: BaseException) -> bool:

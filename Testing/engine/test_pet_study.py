@@ -26,7 +26,7 @@ def test_a_study_gives_the_bias_that_pet_bias_gives_for_its_images(library, pati
         assert bias == pytest.approx(row["error_percent"], abs=1)
     assert result["scores"]["simulated_pet_bone"]["rmb_percent"] < -10
     assert (tmp_path / result["images"]["pet_bias"]).is_file()
-    assert "time of flight are left out" in (tmp_path / "report.html").read_text(encoding="utf-8")
+    assert "no time of flight" in (tmp_path / "report.html").read_text(encoding="utf-8")
 
 
 def test_the_ct_itself_has_no_bias_and_the_simulation_can_be_left_out(patient):

@@ -131,14 +131,15 @@ def test_the_alignment_picture_moves_with_the_ct_and_carries_no_metadata(images)
 
 def test_the_report_stands_alone_and_tells_the_whole_run_findings_first(record, images):
     page = Page(run_report(record, images))
-    assert len(page.links) == 8
+    assert len(page.links) == 7
     assert all(link.startswith("data:image/png;base64,") for link in page.links)
-    assert not {"script", "link"} & set(page.tags)
+    assert "link" not in page.tags
     expected = [
         "not a medical device",
         "1.2.3",
+        "Mean of bone, HU800270 to 900",
         "A signal void.",
-        "μ-map",
+        "Signature",
         "1: first50.0 %",
         "3: unused0.0 %",
         "(7 ml)",
@@ -147,7 +148,7 @@ def test_the_report_stands_alone_and_tells_the_whole_run_findings_first(record, 
         "ab" * 32,
         "enginefast",
     ]
-    places = [page.text.index(text) for text in expected]
+    places = [page.text.replace("\n", "").index(text) for text in expected]
     assert places == sorted(places)
 
 
@@ -155,14 +156,14 @@ def test_users_text_is_never_markup(record, images):
     markup = '<script>"&'
     record["atlases"][0] = record["findings"][0]["message"] = record["inputs"]["mr"]["name"] = markup
     page = Page(run_report(record, images))
-    assert "script" not in page.tags
+    assert page.tags.count("script") == 2  # the viewer, and its volumes
     assert page.text.count(markup) == 3
 
 
 def test_every_finding_is_listed_but_only_the_first_few_in_view_are_drawn(record, images):
     positions = [None, [0, 0, 9000], *[list(GRID.centre)] * (MOST_CLOSE_UPS + 2)]
     record["findings"] = [{"kind": "void", "message": "A signal void.", "position": at} for at in positions]
-    cards = run_report(record, images).split("<h2>MR")[0].split('class="finding"')[1:]
+    cards = run_report(record, images).split("<h2>Skeleton")[0].split('class="finding"')[1:]
     assert ["<img" in card for card in cards] == [False] * 2 + [True] * MOST_CLOSE_UPS + [False] * 2
 
 
@@ -174,7 +175,7 @@ def test_a_single_blank_slice_from_a_bone_only_method_still_gets_a_report(record
     ).text
     assert "The lung mask is empty" in text
     assert "The bone mask is empty" in text
-    assert "Pseudo-CT" not in text
+    assert "Pseudo-CT and" not in text
 
 
 def test_importing_the_report_loads_neither_matplotlib_nor_jinja():

@@ -12,8 +12,9 @@ def test_a_summary_has_the_sample_deviation_and_skips_undefined_values():
 
 
 def test_too_few_values_leave_a_summary_undefined():
-    assert describe([None]) == {"n": 0, "mean": None, "sd": None, "shapiro_p": None}
-    assert describe([3.0]) == {"n": 1, "mean": 3, "sd": None, "shapiro_p": None}
+    undefined = dict.fromkeys(["sd", "shapiro_p", "ci_low", "ci_high"])
+    assert describe([None]) == {"n": 0, "mean": None} | undefined
+    assert describe([3.0]) == {"n": 1, "mean": 3} | undefined
     assert describe([3.0] * 5)["shapiro_p"] is None
 
 

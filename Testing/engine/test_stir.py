@@ -1,6 +1,8 @@
 """The Interfile export and the projector, against STIR itself."""
 
 import json
+import re
+import shlex
 import shutil
 from pathlib import Path
 
@@ -8,6 +10,7 @@ import numpy as np
 import pytest
 from pet_support import ball, call, needs, saved, write_dicom
 
+from sapct.cli import main
 from sapct.export.commands import export_mumap
 from sapct.export.interfile import gantry_grid, write_interfile
 from sapct.image import Grid
@@ -131,3 +134,26 @@ def test_the_projector_gives_stirs_line_integrals(tmp_path):
     margin = (bin_count(plane.shape) - BINS) // 2
     theirs = stirs_integrals(tmp_path / "mu.hv")[RINGS // 2]
     assert ours[:, margin:-margin] == pytest.approx(theirs, abs=0.002 * float(theirs.max()))
+
+
+def test_the_manuals_recipe_gives_back_the_activity(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    manual = (Path(__file__).parents[2] / "docs/correction.md").read_text("utf-8")
+    blocks = dict(re.findall(r"```(sh|ini)\n(.*?)```", manual, re.DOTALL))
+    grid = Grid.centred((41, 41, PLANES), BIN_MM, AXIS)
+    water = ball(grid, AXIS + np.array([10, -6, 0]), 60)
+    saved(water, tmp_path / "pet.nii.gz")
+    saved(water.like(0.096 * water.array), tmp_path / "result/mumap.nii.gz")
+    # The chords of a ball of uniform activity, in pixels as STIR counts them, attenuated along their length.
+    height = RING_MM * (np.arange(RINGS) - (RINGS - 1) / 2)[:, None, None]
+    across = BIN_MM * (np.arange(BINS) - BINS // 2) - (10 * np.cos(ANGLES) - 6 * np.sin(ANGLES))[:, None]
+    chords = 2 * np.sqrt(np.maximum(60**2 - height**2 - across**2, 0))
+    (chords / BIN_MM * np.exp(-0.0096 * chords)).swapaxes(0, 1).astype("<f4").tofile("prompts.s")
+    by_view = SCANNER.replace("[3] := axial", "[2] := axial").replace("[2] := view", "[3] := view")
+    by_view = by_view.replace("size [3] := {", "size [2] := {").replace(f"size [2] := {VIEWS}", f"size [3] := {VIEWS}")
+    Path("prompts.hs").write_text(by_view.replace("scanner.s", "prompts.s\nimagedata byte order := LITTLEENDIAN"))
+    Path("osem.par").write_text(blocks["ini"])
+    for program, *arguments in map(shlex.split, blocks["sh"].splitlines()):
+        assert main(arguments) == 0 if program == "sapct" else call(program, *arguments)
+    image = np.fromfile("corrected_24.v", "<f4").reshape(PLANES, -1, 43)
+    assert image[3:-3, 15:26, 15:26].mean() == pytest.approx(1, rel=0.03)

@@ -11,15 +11,14 @@ import sys
 from collections.abc import Sequence
 
 from sapct.cli.console import Console
-from sapct.cli.options import chosen_settings
+from sapct.cli.options import BAD_INPUT, INTERRUPTED, chosen_settings
 from sapct.errors import InputError, explained
 from sapct.version import __version__
 
 COMMANDS = (
-    *("demo", "library", "run", "align", "evaluate", "compare", "tune"),
-    *("mumap", "suv", "export", "pet-bias", "settings", "findings", "stages", "serve"),
+    *("demo", "library", "run", "batch", "align", "evaluate", "compare", "validate", "tune"),
+    *("mumap", "suv", "export", "correct-pet", "pet-bias", "settings", "findings", "stages", "serve"),
 )
-BAD_INPUT, INTERRUPTED = 2, 130
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -47,7 +46,8 @@ def _parser() -> argparse.ArgumentParser:
         prog="sapct", description="Pseudo-CT and attenuation maps for PET/MR. For research; not a medical device."
     )
     parser.add_argument("--version", action="version", version=f"sapct {__version__}")
-    parser.set_defaults(progress="auto", preset="sap", settings_file=None, assignments=[], engine=None, kvp=None)
+    parser.set_defaults(progress="auto", preset="sap", settings_file=None, assignments=[])
+    parser.set_defaults(engine=None, kvp=None, tof=None)
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
     for name in COMMANDS:
         module = importlib.import_module(f"{__name__}.{name.replace('-', '_')}")

@@ -2,8 +2,9 @@
 
 import argparse
 from pathlib import Path
+from typing import Any
 
-from sapct.cli.options import add_progress, add_results, add_settings
+from sapct.cli.options import add_progress, add_results, add_scheduler, add_settings
 from sapct.study.tuning.sweeps import SWEEPS
 from sapct.synthesis.methods import METHODS
 
@@ -19,6 +20,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--curve", nargs="+", metavar="NAME", help="methods to plot against the number of atlases (default: gla mv)"
     )
     curve.add_argument("--no-curve", action="store_const", const=(), dest="curve", help="leave that plot out")
+    text = "each patient's lesions, for their SUV error: DIR/ID.nii.gz or the like, or DIR/ID/lesions"
+    parser.add_argument("--vois", type=Path, metavar="DIR", help=text)
     add_sweeps(parser, "--tune", "tune for each patient on the others alone, which is slow")
     add_leave_one_out(parser)
     add_results(parser)
@@ -30,9 +33,7 @@ def add_leave_one_out(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--cases", action="extend", nargs="+", metavar="ID", help="hold out only these patients (default: everyone)"
     )
-    parser.add_argument(
-        "--scheduler", metavar="ADDRESS", help="run on this Dask cluster, whose workers see the same folders"
-    )
+    add_scheduler(parser)
 
 
 def add_sweeps(parser: argparse.ArgumentParser, flag: str, purpose: str) -> None:
@@ -45,8 +46,7 @@ def add_sweeps(parser: argparse.ArgumentParser, flag: str, purpose: str) -> None
 
 
 def main(args: argparse.Namespace) -> None:
-    from sapct.pipeline.run import REPORT
-    from sapct.study.comparison import RECORD, compare
+    from sapct.study.comparison import compare
 
     study = compare(
         args.library,
@@ -55,12 +55,19 @@ def main(args: argparse.Namespace) -> None:
         cases=args.cases,
         curve=args.curve,
         tune=None if args.sweeps is None else dict(args.sweeps),
+        vois=args.vois,
         settings=args.settings,
         stages=args.stages,
         scheduler=args.scheduler,
         overwrite=args.overwrite,
         progress=args.console.progress,
     )
+    announce_study(study, args)
+
+
+def announce_study(study: dict[str, Any], args: argparse.Namespace) -> None:
+    from sapct.study.output import RECORD, REPORT
+
     for finding in study["findings"]:
         args.console.finding(**finding)
     report, record = ((args.out / name).absolute() for name in (REPORT, RECORD))

@@ -35,6 +35,9 @@ class Console:
     def verdict(self, text: str, verdict: dict[str, Any]) -> None:
         self._say("verdict", text, **verdict)
 
+    def patient(self, text: str, row: dict[str, Any]) -> None:
+        self._say("patient", text, **row)
+
     def done(self, message: str, **details: Any) -> None:
         self._say("done", message, message=message, **details)
 

@@ -3,8 +3,12 @@
 import argparse
 from pathlib import Path
 
+from sapct.errors import InputError
 from sapct.settings import PRESETS, Settings
 from sapct.settings.text import assign, read_settings
+
+BAD_INPUT, FAILED, INTERRUPTED = 2, 3, 130
+"""The exit statuses."""
 
 
 def add_settings(parser: argparse.ArgumentParser, *, engine: bool = False) -> None:
@@ -36,6 +40,11 @@ def add_same_patient(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--same-patient", action="store_true", help=text)
 
 
+def add_scheduler(parser: argparse.ArgumentParser) -> None:
+    text = "run on this Dask cluster, whose workers see the same folders"
+    parser.add_argument("--scheduler", metavar="ADDRESS", help=text)
+
+
 def add_progress(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--progress",
@@ -56,5 +65,17 @@ def chosen_settings(args: argparse.Namespace) -> Settings:
         settings = read_settings(args.settings_file, settings)
     for assignment in args.assignments:
         settings = assign(settings, assignment)
-    shortcuts = {"registration.engine": args.engine, "attenuation.kvp": args.kvp}
+    shortcuts = {"registration.engine": args.engine, "attenuation.kvp": args.kvp, "simulation.tof_ps": args.tof}
     return settings.changed({name: value for name, value in shortcuts.items() if value is not None})
+
+
+def by_name(pairs: list[str]) -> dict[str, Path]:
+    files = {}
+    for pair in pairs:
+        name, _, path = pair.partition("=")
+        if not path:
+            raise InputError(f"{pair} needs a method's name before it, as in sap=image.nii.gz")
+        if name in files:
+            raise InputError(f"the name {name!r} is given twice; each method needs its own")
+        files[name] = Path(path)
+    return files

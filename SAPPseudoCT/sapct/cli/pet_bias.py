@@ -3,8 +3,7 @@
 import argparse
 from pathlib import Path
 
-from sapct.cli.options import add_progress, add_same_patient, add_settings
-from sapct.errors import InputError
+from sapct.cli.options import add_progress, add_same_patient, add_settings, add_shortcut, by_name
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -19,10 +18,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     _add_named(simulate, "--mumap", "a method's μ-map, in cm⁻¹")
     _add_named(simulate, "--pseudo-ct", "a method's pseudo-CT, in HU")
     simulate.add_argument("--mr", type=Path, help="their MR, to align the CT to (default: the one that a run kept)")
+    add_shortcut(simulate, "--tof", "simulation.tof_ps")
 
     for mode in (measure, simulate):
         mode.add_argument("--ct", type=Path, required=True, help="the real CT")
-        mode.add_argument("--vois", type=Path, metavar="IMAGE", help="a label map, or Slicer's .seg.nrrd")
+        mode.add_argument("--vois", type=Path, metavar="IMAGE", help="a label map, .seg.nrrd, DICOM SEG or RTSTRUCT")
         mode.add_argument("--mask", type=Path, metavar="IMAGE", help="where to score (default: the body in the CT)")
         mode.add_argument("--lungs", type=Path, metavar="IMAGE", help="a lung mask (default: the lungs in the CT)")
         mode.add_argument("--as-it-lies", action="store_true", help="use the CT without checking its alignment")
@@ -48,9 +48,9 @@ def main(args: argparse.Namespace) -> None:
         options = {name: getattr(args, name) for name in ("vois", "mask", "lungs", "settings", "overwrite")}
         options |= {"align": not args.as_it_lies, "same_patient": args.same_patient, "progress": args.console.progress}
         if args.mode == "measure":
-            record = measure_pet_bias(args.ct, args.reference, _by_name(args.pet), args.out, **options)
+            record = measure_pet_bias(args.ct, args.reference, by_name(args.pet), args.out, **options)
         else:
-            options |= {"mumaps": _by_name(args.mumap), "pseudo_cts": _by_name(args.pseudo_ct), "mr": args.mr}
+            options |= {"mumaps": by_name(args.mumap), "pseudo_cts": by_name(args.pseudo_ct), "mr": args.mr}
             record = simulate_pet_bias(args.ct, args.activity, args.out, **options)
     if record["note"]:
         args.console.finding("simulated", record["note"])
@@ -62,15 +62,3 @@ def main(args: argparse.Namespace) -> None:
 
 def _add_named(parser: argparse.ArgumentParser, flag: str, text: str) -> None:
     parser.add_argument(flag, action="extend", nargs="+", default=[], metavar="NAME=IMAGE", help=text)
-
-
-def _by_name(pairs: list[str]) -> dict[str, Path]:
-    files = {}
-    for pair in pairs:
-        name, _, path = pair.partition("=")
-        if not path:
-            raise InputError(f"{pair} needs a method's name before it, as in sap=image.nii.gz")
-        if name in files:
-            raise InputError(f"the name {name!r} is given twice; each method needs its own")
-        files[name] = Path(path)
-    return files

@@ -6,12 +6,11 @@ from typing import Any
 
 from sapct.channels import CHANNELS, OF_A_PATIENT
 from sapct.cli.console import Console
-from sapct.cli.options import add_progress, add_results, add_same_patient, add_settings
+from sapct.cli.options import FAILED, add_progress, add_results, add_same_patient, add_settings
 from sapct.files.origin import has_failed
 from sapct.quality.verdict import summary
 from sapct.synthesis.methods import DEFAULT_METHOD, METHODS
 
-FAILED = 3
 _CORRECTIONS = {
     "lung_seeds": ("FILE", "points in the lungs, as Slicer's .mrk.json, .fcsv or .csv (default: find the lungs)"),
     "body_mask": ("IMAGE", "a corrected body mask, in place of the one that would be found"),

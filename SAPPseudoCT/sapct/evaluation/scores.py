@@ -11,7 +11,7 @@ from sapct.evaluation.intensity import tissue_errors
 from sapct.evaluation.measures import Measures, ratio
 from sapct.evaluation.overlap import overlap
 from sapct.evaluation.reference import needed_move, on_scale
-from sapct.evaluation.similarity import SSIM_RADIUS, psnr, ssim
+from sapct.evaluation.similarity import SSIM_RADIUS, ms_ssim, psnr, ssim
 from sapct.evaluation.tissues import bone_classes, ct_lungs, other_classes
 from sapct.files.identity import check_person
 from sapct.files.limits import TO_EVALUATE, check_memory
@@ -145,6 +145,7 @@ def evaluate(
     scores["body"] = _value_measures(pair, pair.region, kvp) | {
         "psnr_db": psnr(pair.reference, pair.candidate, pair.region) if pair.has_hu else None,
         "ssim": ssim(pair.reference, pair.candidate, pair.region) if pair.has_hu else None,
+        "ms_ssim": _ms_ssim(pair) if pair.has_hu else None,
         "scored_percent": ratio(100 * int(np.count_nonzero(pair.region)), int(np.count_nonzero(wanted))),
     }
     return Evaluation(scores, pair, (true_bones["bone"], bones["bone"]), tuple(findings))
@@ -159,6 +160,11 @@ def _paired(reference: Image, candidate: Image, wanted: Array, grid: Grid) -> _P
     box = tuple(slice(max(side.start - SSIM_RADIUS, 0), side.stop + SSIM_RADIUS) for side in tight)
     cropped = (image.resampled(grid, AIR_HU).array[box] for image in (reference, candidate))
     return _Pair(grid, box, region[box], *cropped)
+
+
+def _ms_ssim(pair: _Pair) -> float | None:
+    reference, candidate, region = (pair.uncropped(one).array for one in (pair.reference, pair.candidate, pair.region))
+    return ms_ssim(reference, candidate, region > 0)
 
 
 def _bones(values: Array, region: Array, bone_hu: float, cortical_hu: float) -> dict[str, Array]:

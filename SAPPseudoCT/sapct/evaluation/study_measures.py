@@ -17,8 +17,9 @@ TESTED = (
     *(f"{tissue}.{measure}" for tissue in ("bone", "cortical", "spongy") for measure in _OF_BONE),
     *(f"{tissue}.mu_error_percent" for tissue in _TISSUES),
     "lung.abs_mu_error_percent",
-    *(f"body.{measure}" for measure in ("mae_hu", "psnr_db", "ssim", "mu_mae_per_cm", "coverage_percent")),
+    *(f"body.{measure}" for measure in ("mae_hu", "psnr_db", "ssim", "ms_ssim", "mu_mae_per_cm", "coverage_percent")),
     "bone.coverage_percent",
+    "bic_mac.mu_mae_per_cm",
     *(f"{PET_PREFIX}{tissue}.{measure}" for pair in _OF_PET for tissue in _TISSUES for measure in pair),
 )
 """The measures on which every pair of methods gets a paired test."""

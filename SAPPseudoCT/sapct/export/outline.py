@@ -6,7 +6,7 @@ from sapct.errors import InputError
 from sapct.files.identity import marks_of
 from sapct.files.images import read_kept_mr
 from sapct.image import Image
-from sapct.numerics.masks import dilate
+from sapct.numerics.masks import dilate, erode
 from sapct.numerics.resampling import averaged
 from sapct.preprocess.artefacts.truncation import pet_outline, surely_seen
 from sapct.preprocess.body import segment_body
@@ -19,6 +19,7 @@ _TISSUE = 0.35  # of the bright values
 _BODY_HU, _BODY_MU = -900, 0.01
 _MOST_MR_OUTSIDE, _MOST_PET_OUTSIDE = 0.1, 0.1
 _MOST_ADDED = 0.25  # a scanner's map and an MR may lack the arms
+_LEAST_LUNG_ML, _SAME_LUNGS = 300.0, 0.6
 _NO_AIR = 0.95
 _LUNG_MU, _MOST_EMPTY, _LEAST_BODY_ML = 0.05, 0.15, 1000.0  # an uncorrected PET is faint at depth
 
@@ -42,8 +43,25 @@ def check_template(template: Image, mu: Image, name: object, mu_name: object) ->
     _check_within(mu, template.like(template.array > _BODY_MU), mu_name, name, _MOST_ADDED)
 
 
-def check_pet(pet: Image, mu: Image, name: object, mu_name: object) -> None:
-    """Raise `InputError` unless the PET lies in the μ-map's body. An image without an outline only gives a grid."""
+def check_old_mumap(old: Image, new: Image, name: object, new_name: object) -> None:
+    """As `check_template`; the old map must also lie on the new one, and have its lungs in the same place."""
+    grid = new.grid.no_finer_than(_VOXEL_MM)
+    before, after = averaged(old, grid).array, averaged(new, grid).array
+    if not ((before > _BODY_MU) & (after > _BODY_MU)).any():
+        raise InputError(f"{name} lies outside {new_name}; they must be in the same coordinates")
+    check_template(old, new, name, new_name)
+    inner = erode((before > _BODY_MU) & (after > _BODY_MU), _MARGIN_MM, grid.voxel_mm)
+    lungs = [inner & (mu < _LUNG_MU) for mu in (before, after)]
+    least = min(map(np.count_nonzero, lungs))
+    if least * grid.voxel_ml > _LEAST_LUNG_ML and np.count_nonzero(lungs[0] & lungs[1]) < _SAME_LUNGS * least:
+        raise InputError(f"the lungs of {name} are not where those of {new_name} are; is one of them turned or moved?")
+
+
+def check_pet(pet: Image, mu: Image, name: object, mu_name: object, more_body: Image | None = None) -> None:
+    """Raise `InputError` unless the PET lies in the μ-map's body. An image without an outline only gives a grid.
+
+    `more_body` is another μ-map, which may have arms that `mu` lacks.
+    """
     if pet.array.max() <= max(pet.array.min(), 0):
         return
     try:
@@ -53,7 +71,8 @@ def check_pet(pet: Image, mu: Image, name: object, mu_name: object) -> None:
     body = mu.like(mu.array > _BODY_MU)
     if outline.array.mean() < _NO_AIR:
         shown = outline.like(outline.array & surely_seen(mu, outline.grid))
-        _check_within(shown, body, name, mu_name, _MOST_PET_OUTSIDE)
+        either = body.like(body.array | (more_body.resampled(mu.grid).array > _BODY_MU)) if more_body else body
+        _check_within(shown, either, name, mu_name, _MOST_PET_OUTSIDE)
     if np.count_nonzero(body.array) * body.grid.voxel_ml > _LEAST_BODY_ML:
         _, empty = pet_mismatch(pet, body, mu.like(mu.array < _LUNG_MU), mu)
         if empty > _MOST_EMPTY:

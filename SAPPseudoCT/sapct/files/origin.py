@@ -16,6 +16,8 @@ REJECTED = "rejected"
 """The folder, among a run's results, for the images of a run that failed."""
 RESULT_MR = "preprocessed/mr.nii.gz"
 """What a run keeps of the MR, so that a reference CT can be aligned to it later."""
+RESULT_DIXON = "preprocessed/dixon_ct.nii.gz"
+"""The pseudo-CT of the method `dixon`, which stands in for a scanner's μ-map that was not kept."""
 RESULT_IMAGES = ("pseudo_ct", "mumap", "bone", "body", "lungs", "asm", "uncertainty", "sources")
 
 

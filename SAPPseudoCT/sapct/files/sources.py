@@ -27,6 +27,21 @@ def source_files(paths: Iterable[Path | str | None]) -> list[Path]:
     return [file for file in dict.fromkeys(files) if file.is_file()]
 
 
+def files_under(paths: Iterable[Path]) -> list[Path]:
+    """All files that these inputs may be read from. Unlike `source_files`, it has those of DICOM series."""
+    paths = list(filter(Path.exists, paths))
+    # One file of a series stands for its neighbours too.
+    trees = [path if path.is_dir() else path.parent for path in paths if _is_series(path)]
+    found = (file for tree in trees for file in tree.rglob("[!.]*") if file.is_file())
+    return sorted({*source_files(paths), *found})
+
+
+def _is_series(path: Path) -> bool:
+    from sapct.files.dicom.datasets import looks_like_dicom  # pydicom is slow to import
+
+    return path.is_dir() or (not image_extension(path) and looks_like_dicom(path))
+
+
 def files_hash(files: Iterable[Path]) -> str:
     """The SHA-256 of one file; for several, that of their sorted hashes, one a line, so that names do not count."""
     hashes = sorted(map(file_hash, files))

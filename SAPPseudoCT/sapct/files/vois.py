@@ -1,4 +1,4 @@
-"""Volumes of interest, from a label map or from Slicer's .seg.nrrd, whose segments have names and may overlap."""
+"""Volumes of interest, from a label map; or from Slicer's .seg.nrrd or DICOM, which name them and let them overlap."""
 
 import itertools
 from collections.abc import Iterator
@@ -8,6 +8,8 @@ import numpy as np
 import SimpleITK as sitk
 
 from sapct.errors import InputError, explained
+from sapct.files.dicom.structures import read_structures, structure_file
+from sapct.files.formats import image_extension
 from sapct.files.images import read_image
 from sapct.files.itk_io import quietly
 from sapct.image import Grid, Image
@@ -19,6 +21,9 @@ def read_vois(path: Path) -> Iterator[tuple[str, Image]]:
     """Yield each VOI's name and mask, one at a time: a hundred whole-body masks would not fit in memory."""
     if path.name.lower().endswith(".seg.nrrd") and path.is_file():
         yield from _segments(path)
+        return
+    if path.exists() and not image_extension(path) and (file := structure_file(path)):
+        yield from read_structures(file)
         return
     image = read_image(path)
     labels = np.unique(image.array[image.array != 0])

@@ -25,5 +25,7 @@ class NoLibrary(Library):
         return ""
 
 
-def open_library(folder: Path | str | None, assumed_kvp: int) -> Library:
+def open_library(folder: Library | Path | str | None, assumed_kvp: int) -> Library:
+    if isinstance(folder, Library):
+        return folder
     return Library(Path(folder), assumed_kvp) if folder else NoLibrary(assumed_kvp)

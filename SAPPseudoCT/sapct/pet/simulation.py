@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from sapct.image import Array, Image
+from sapct.image import Array, Grid, Image
 from sapct.numerics.resampling import averaged
 from sapct.pet.osem import Acquisition
 from sapct.pet.smoothing import smoothed
@@ -10,17 +10,21 @@ from sapct.preprocess.grid import working_grid
 from sapct.settings.pet import Simulation
 
 
+def reconstruction_grid(grid: Grid, settings: Simulation) -> Grid:
+    """Axial slices with square pixels, over the same region."""
+    x, y, z = working_grid(grid, settings.voxel_mm).spacing
+    return grid.with_spacing((max(x, y), max(x, y), z))
+
+
 class SimulatedPet:
     """A simulated PET of `activity`, attenuated by the CT's `mu`. A candidate replaces `mu` only within `replaced`."""
 
     def __init__(self, activity: Image, mu: Image, replaced: Array, settings: Simulation) -> None:
         self._mu, self._replaced, self._filter_mm = mu, replaced, settings.filter_mm
-        x, y, z = working_grid(mu.grid, settings.voxel_mm).spacing
-        pixel_mm = max(x, y)
-        self._grid = mu.grid.with_spacing((pixel_mm, pixel_mm, z))
+        self._grid = reconstruction_grid(mu.grid, settings)
         self._true_mu = averaged(mu, self._grid).array
         source = np.maximum(averaged(activity, self._grid).array, 0)
-        self._acquisition = Acquisition(source, self._true_mu, pixel_mm, settings)
+        self._acquisition = Acquisition(source, self._true_mu, self._grid.spacing[0], settings)
 
     def reference(self) -> Image:
         """The PET corrected with the true μ-map, so a candidate differs from it only by attenuation correction."""

@@ -22,11 +22,14 @@ from sapct.storage.hashes import digest, unordered_hash
 
 def read_case(case: CaseFiles, same_patient: bool) -> tuple[Patient | None, Image]:
     """All but the CT, if there is an MR; and the CT."""
-    if case.ct_only:
-        from sapct.files.dicom.archive import best_ct  # pydicom is slow to import
+    from sapct.files.dicom.archive import best_ct  # pydicom is slow to import
 
-        return None, read_ct(best_ct(case.ct) if case.ct.is_dir() else case.ct)
-    patient, ct = Patient.read(**case.without_ct, same_patient=True), read_ct(case.ct)
+    # A pair's CT that was found by its tags has the whole case's folder for a path.
+    is_archived = case.ct.is_dir() and (case.ct_only or case.folder == case.ct.absolute())
+    if case.ct_only:
+        return None, read_ct(best_ct(case.ct) if is_archived else case.ct)
+    patient = Patient.read(**case.without_ct, same_patient=True)
+    ct = read_ct(best_ct(case.ct) if is_archived else case.ct)
     if not same_patient:
         check_person({**patient.headers, str(case.ct): ct.header})
         # A case's PET may be that of the PET/CT, in the CT's frame of reference.

@@ -13,8 +13,9 @@ import numpy as np
 
 from sapct.attenuation import hu_to_mu, rescaled
 from sapct.files.images import write_image
-from sapct.files.origin import REJECTED, RESULT_IMAGES, RESULT_MR, RUN_RECORD, has_failed
+from sapct.files.origin import REJECTED, RESULT_DIXON, RESULT_IMAGES, RESULT_MR, RUN_RECORD, has_failed
 from sapct.findings import Finding
+from sapct.header import STANDARD_KVP
 from sapct.image import AIR_HU, Grid, Image
 from sapct.library.manifest import Entry
 from sapct.library.optional import open_library
@@ -40,6 +41,7 @@ from sapct.storage.results import results_folder
 from sapct.storage.stage_cache import StageCache
 from sapct.synthesis.inputs import Estimate
 from sapct.synthesis.methods import check_library, default_method, method_named
+from sapct.synthesis.tissue_classes import fat_water_hu
 from sapct.version import __version__, code_hash
 
 RECORD, REPORT = RUN_RECORD, "report.html"
@@ -49,12 +51,12 @@ _TRAINED_ON = (
     "`sapct compare --cases` trains one without them."
 )
 _IMAGES = [f"{name}.nii.gz" for name in RESULT_IMAGES]
-_FILES = (REPORT, RESULT_MR, *_IMAGES, *(f"{REJECTED}/{name}" for name in _IMAGES))
+_FILES = (REPORT, RESULT_MR, RESULT_DIXON, *_IMAGES, *(f"{REJECTED}/{name}" for name in _IMAGES))
 
 
 def run(
     patient: Patient,
-    library: Path | str | None,
+    library: Library | Path | str | None,
     out: Path | str,
     *,
     method: str | None = None,
@@ -69,7 +71,7 @@ def run(
 
     Args:
         patient: The patient's images.
-        library: The atlas library's folder; None for a method that needs none, such as `dixon`.
+        library: The atlas library, or its folder; None for a method that needs none, such as `dixon`.
         out: The folder for the results.
         method: A name in `sapct.synthesis.methods.METHODS`. A bone-only method writes no pseudo-CT or μ-map.
             By default `sap-plus`; or `dixon`, for a patient with an `earlier_ct` and no library.
@@ -153,6 +155,7 @@ def run(
             home, failed = image_folder(folder, record), has_failed(record)
             list(each(lambda name: write_image(images[name].marked(failed), home / f"{name}.nii.gz"), images))
             write_image(scan.mr.rounded(), folder / RESULT_MR)
+            write_image(scan.mr.like(fat_water_hu(scan, STANDARD_KVP)).rounded(), folder / RESULT_DIXON)
 
         def write_report() -> None:
             from sapct.report.run_report import run_report  # matplotlib is slow to import

@@ -1,4 +1,4 @@
-"""One HTML file that needs no network, no script and no other file."""
+"""One HTML file that needs no network and no other file."""
 
 import base64
 from typing import Any
@@ -15,8 +15,12 @@ def render_page(template: str, **values: Any) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters["png_uri"] = _png_uri
+    environment.filters |= {"png_uri": _png_uri, "iso_date": _iso_date}
     return environment.get_template(template).render(values)
+
+
+def _iso_date(dicom: str) -> str:
+    return f"{dicom[:4]}-{dicom[4:6]}-{dicom[6:]}" if dicom.isdigit() else dicom
 
 
 def _png_uri(png: bytes) -> str:

@@ -19,11 +19,12 @@ class BiasTable(NamedTuple):
 
 
 def simulation_note(settings: Simulation) -> str:
+    timing = f"time of flight at {settings.tof_ps:g} ps" if settings.tof_ps else "no time of flight"
     return (
         "Simulated, not reconstructed from a scanner's data: the activity was projected through the CT's μ-map and "
         f"reconstructed slice by slice (OSEM, {settings.iterations} iterations, {settings.subsets} subsets, "
-        f"{settings.filter_mm:g} mm filter, voxels of at least {settings.voxel_mm:g} mm). "
-        "Scatter, randoms, noise, oblique lines of response and time of flight are left out."
+        f"{settings.filter_mm:g} mm filter, voxels of at least {settings.voxel_mm:g} mm, {timing}). "
+        "Scatter, randoms, noise and oblique lines of response are left out."
     )
 
 

@@ -1,4 +1,4 @@
-"""The HTML report of a run: the verdict and findings, then pictures of the results, then times and settings."""
+"""The HTML report of a run: who, the verdict and the bone; a slice viewer; two pages to sign; then the details."""
 
 from __future__ import annotations
 
@@ -12,8 +12,10 @@ from sapct.findings import KINDS, PARTS
 from sapct.image import Image
 from sapct.quality.verdict import rank
 from sapct.report import pictures, planes
+from sapct.report.numbers import numbers
 from sapct.report.page import render_page
 from sapct.report.pictures import Outline, Window
+from sapct.report.viewer import viewer_data, viewer_script
 
 CT_WINDOW = (-1000.0, 1000.0)
 MU_WINDOW = (0.0, 0.16)
@@ -46,10 +48,7 @@ def run_report(record: Mapping[str, Any], images: Mapping[str, Image]) -> str:
         Outline("bone", bone, pictures.ORANGE),
     ]
 
-    drawn = {
-        "mr": pictures.grey_picture(mr, MR_UNIT, window, at=centre),
-        "masks": pictures.grey_picture(mr, MR_UNIT, window, at=centre, outlines=outlines),
-    }
+    drawn = {"masks": pictures.grey_picture(mr, MR_UNIT, window, at=centre, outlines=outlines)}
     sequences = [
         (
             CHANNELS[name].title,
@@ -72,10 +71,16 @@ def run_report(record: Mapping[str, Any], images: Mapping[str, Image]) -> str:
     if bone.array.any():
         drawn["projection"] = pictures.projection_picture(bone)
 
+    script, script_hash = viewer_script()
     return render_page(
         "run.html",
         record=record,
         findings=list(_illustrated(sorted(record["findings"], key=lambda one: -rank(KINDS[one["kind"]])), mr, window)),
+        numbers=list(numbers(images)),
+        volumes=viewer_data(images, window, centre, record["settings"]["attenuation"]["kvp"]),
+        views=planes.THREE_PLANES,
+        script=script,
+        script_hash=script_hash,
         kinds=KINDS,
         parts=PARTS,
         pictures=drawn,

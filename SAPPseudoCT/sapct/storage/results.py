@@ -91,6 +91,12 @@ def results_folder(
                     subfolder.rmdir()
 
 
+def is_intact(out: Path) -> bool:
+    """Whether a command finished writing its results there, and none has been changed or removed since."""
+    hashes = {name: value for name, value in _listed(out / WRITTEN).items() if name not in ("record", "fingerprint")}
+    return bool(hashes) and all(_is_plain_file(out, name) and file_hash(out / name) == hashes[name] for name in hashes)
+
+
 def _is_plain_file(out: Path, name: str) -> bool:
     """Whether it is a file in `out` itself, and not one that a link or a damaged list leads to."""
     inside = Path(os.path.realpath((out / name).parent)).is_relative_to(os.path.realpath(out))

@@ -9,7 +9,7 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
-from sapct.errors import NoAtlasError
+from sapct.errors import NoResultError
 from sapct.files.images import write_image
 from sapct.findings import Finding
 from sapct.image import Image
@@ -20,6 +20,7 @@ from sapct.study.curve import curve
 from sapct.study.fold import Fold
 from sapct.study.scores import Reference
 from sapct.study.tasks import Advance
+from sapct.synthesis.inputs import Estimate
 from sapct.synthesis.methods import Method, Need
 
 IMAGES, PART = "images", "part.json"
@@ -29,7 +30,7 @@ Record = dict[str, Any]
 def study_case(fold: Fold, advance: Advance, out: Path, methods: Sequence[Method], curves: Sequence[Method]) -> Record:
     """One of the `cases` of `study.json`."""
     case = _Case(fold, out)
-    record = {"id": fold.entry.id, **case.part(".", case.truth), "methods": {}, "curves": {}}
+    record = {"id": fold.entry.id, **case.part(".", case.truth), "methods": {}, "curves": {}, "tuned": {}}
     for done, method in enumerate(methods, 1):
         result = record["methods"][method.name] = case.part(method.name, partial(case.result, method))
         if method in curves and result["scores"]:
@@ -71,7 +72,7 @@ class _Case:
 
     @cached_property
     def reference(self) -> Reference:
-        return Reference(self.fold.patient, self.fold.settings)
+        return Reference(self.fold.patient, self.fold.settings, self.fold.extras)
 
     def part(self, name: str, make: Callable[[], tuple[Record, dict[str, Image]]]) -> Record:
         """A folder of images, with a record that is written last."""
@@ -98,19 +99,26 @@ class _Case:
 
     def result(self, method: Method) -> tuple[Record, dict[str, Image]]:
         try:
+            if method.name in self.fold.extras.rivals:
+                kvp = self.fold.settings.attenuation.kvp
+                return self._scored(self.fold.extras.rival(method.name, self.reference.patient, kvp), {})
             if method.preparation not in self._setups:
                 self._setups[method.preparation] = self._set_up(method)
             start = time.perf_counter()
             estimate = self.prediction.estimate(method)
-        except NoAtlasError as error:
+        except NoResultError as error:
             # One patient whom no atlas fits must not cost the others' results.
             failure = Finding("failed", f"{method.name} has no result for {self.fold.entry.id}: {error}")
-            return {"scores": {}, "seconds": {}, "findings": [asdict(failure)]}, {}
+            return {"scores": {}, "lesions": [], "seconds": {}, "findings": [asdict(failure)]}, {}
         synthesis = None if self._seconds("regress") is None else time.perf_counter() - start
         measured = {**self._setups[method.preparation], "synthesis": synthesis}
         seconds = self.fold.cache.result("seconds", (self.fold.key, method.name), lambda: measured)[0]
+        return self._scored(estimate, seconds)
+
+    def _scored(self, estimate: Estimate, seconds: Record) -> tuple[Record, dict[str, Image]]:
         scores, images = self.reference.score(estimate)
-        return {"scores": scores, "seconds": seconds, "findings": [asdict(one) for one in estimate.findings]}, images
+        findings = [asdict(one) for one in estimate.findings]
+        return {"scores": scores, "lesions": self.reference.lesions, "seconds": seconds, "findings": findings}, images
 
     def curve(self, method: Method) -> list[Record]:
         return curve(method, self.prediction.inputs(method), self.reference, int(self.fold.entry.folder, 16))

@@ -1,11 +1,12 @@
-"""One turn of a leave-one-out: a patient of the library as the target, the others as atlases."""
+"""One turn of a study: a patient with a CT as the target of a library's atlases."""
 
 import time
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 
+from sapct.attenuation import rescaled
 from sapct.errors import InputError, NoAtlasError
 from sapct.library.atlas import Atlas
 from sapct.library.manifest import Entry
@@ -17,8 +18,9 @@ from sapct.progress import Progress, silent
 from sapct.settings import Settings
 from sapct.storage.hashes import digest
 from sapct.storage.stage_cache import StageCache
+from sapct.study.extras import Extras
 from sapct.study.tasks import Advance, Tasks
-from sapct.synthesis.methods import Method
+from sapct.synthesis.methods import METHODS, Method
 from sapct.version import code_hash
 
 _PERCENT = 100
@@ -26,15 +28,18 @@ _PERCENT = 100
 
 @dataclass(frozen=True, eq=False)
 class Fold:
-    """One leave-one-out fold. It holds no image, so it is cheap to keep and to send to a worker."""
+    """It holds no image, so it is cheap to keep and to send to a worker."""
 
     library: Library
     entry: Entry
     atlases: Sequence[Entry]
     settings: Settings
     cache: StageCache
-    training: Sequence[Entry]
-    """The atlases that its models are trained on. Folds that share them hold out none of them."""
+    training: Sequence[Entry] | None
+    """The atlases that its models are trained on; None for the library's own. Folds that share them hold out none."""
+    cohort: Library | None = None
+    """Where `entry` is, if the patient is not one of the library's."""
+    extras: Extras = field(default_factory=Extras)
 
     @cached_property
     def key(self) -> str:
@@ -44,12 +49,15 @@ class Fold:
             self._contents(),
             self.settings,
             self.library.manifest.settings,
-            [one.id for one in self.training],
+            list(map(self.library.model_hash, METHODS)) if self.training is None else [one.id for one in self.training],
+            self.extras.key,
         )
 
     @property
     def patient(self) -> Atlas:
-        return self.library.patient(self.entry)
+        home = self.cohort or self.library
+        patient = home.patient(self.entry)
+        return replace(patient, ct=patient.ct.like(rescaled(patient.ct.array, home.kvp, self.library.kvp)))
 
     def prediction(self, progress: Progress = silent) -> Prediction:
         """The pipeline for the held-out patient, which is given their MR scan and never their CT."""
@@ -68,11 +76,14 @@ class Fold:
 
     def training_seconds(self, method: Method, measure: Callable[[], float | None]) -> float | None:
         """The same for the training of a method's model."""
+        if self.training is None:
+            return None
         key = AtlasSet(self.library, self.training, self.settings, StageRunner()).model_key(method.name)
         return self.cache.result("seconds", key, measure)[0]
 
     def _contents(self, *images: str) -> list[tuple[str, str]]:
-        return [(entry.id, self.library.content_hash(entry, *images)) for entry in (self.entry, *self.atlases)]
+        own = self.entry.id, (self.cohort or self.library).content_hash(self.entry, *images)
+        return [own, *((entry.id, self.library.content_hash(entry, *images)) for entry in self.atlases)]
 
 
 def folds(
@@ -104,7 +115,7 @@ def folds(
 
 def train_models(turns: Sequence[Fold], method: Method, tasks: Tasks) -> None:
     """Train each model once, before the folds that share it."""
-    distinct = {tuple(entry.id for entry in fold.training): fold for fold in turns}
+    distinct = {tuple(entry.id for entry in fold.training or ()): fold for fold in turns}
     tasks.run("learn", partial(_train, method=method), list(distinct.values()), _PERCENT)
 
 
@@ -115,7 +126,7 @@ def _train(fold: Fold, advance: Advance, method: Method) -> None:
 
     def measure() -> float | None:
         stages = StageRunner(fold.cache, progress)
-        AtlasSet(fold.library, fold.training, fold.settings, stages).train(method)
+        AtlasSet(fold.library, fold.training or (), fold.settings, stages).train(method)
         return None if stages.times[-1]["reused"] else stages.times[-1]["seconds"]
 
     fold.training_seconds(method, measure)

@@ -25,13 +25,15 @@ def summarise(cases: Sequence[Record], methods: Sequence[str]) -> Record:
 
 
 def _tests(measure: str, values: dict[str, list[float | None]]) -> list[Record]:
-    """Paired t-tests of all pairs of methods, Holm-adjusted as one family, so the best may be picked post hoc."""
+    """Paired tests of all pairs of methods, Holm-adjusted as one family, so the best may be picked post hoc."""
     tests: list[Record] = [
         {"measure": measure, "first": first, "second": second, **paired_test(values[first], values[second])}
         for first, second in itertools.combinations(values, 2)
     ]
-    adjusted = holm([test["p"] for test in tests])
-    return [test | {"p_holm": p} for test, p in zip(tests, adjusted, strict=True) if test["n"]]
+    for name in ("p", "wilcoxon_p"):
+        for test, adjusted in zip(tests, holm([test[name] for test in tests]), strict=True):
+            test[f"{name}_holm"] = adjusted
+    return [test for test in tests if test["n"]]
 
 
 def _curve(cases: Sequence[Record], method: str) -> list[Record]:

@@ -1,14 +1,17 @@
 """One patient's files, and the names that they go by."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Set
 from dataclasses import dataclass
 from pathlib import Path
 
-from sapct.channels import CHANNELS, OF_A_CASE
+from sapct.channels import CHANNELS, OF_A_CASE, OF_A_PATIENT
 from sapct.files.tables import keyword
 
-_ROLES = {name: role for role in OF_A_CASE for name in (role, *CHANNELS[role].aliases)}
+Roles = Mapping[str, str]
+"""The input that a file, folder or column holds, by each keyword that it may go by."""
+CASE_ROLES: Roles = {name: role for role in OF_A_CASE for name in (role, *CHANNELS[role].aliases)}
+PATIENT_ROLES: Roles = {name: role for role in OF_A_PATIENT for name in (role, *CHANNELS[role].aliases)}
 _OF_A_PET_CT = {"ct", "pet"}
 _MR_LIKE = re.compile("(?<![a-z])(mri?|mrt|irm|t[12]w?|dixon|vibe|lava|(in)?phase)(?![a-z])")
 
@@ -30,6 +33,13 @@ class CaseFiles:
         return self.files["ct"]
 
     @property
+    def folder(self) -> Path:
+        """The innermost folder that holds the CT and the MR."""
+        paths = [self.files[role].absolute() for role in ("ct", "mr", "water") if role in self.files]
+        above = (paths[0],) * (len(paths) > 1) + tuple(paths[0].parents)
+        return next((one for one in above if all(path.is_relative_to(one) for path in paths)), paths[0].parent)
+
+    @property
     def ct_only(self) -> bool:
         """Whether it has no MR. A PET beside the CT is then not used."""
         return not self.files.keys() - _OF_A_PET_CT
@@ -40,12 +50,7 @@ class CaseFiles:
         return {role: path for role, path in self.files.items() if role != "ct"}
 
 
-def role_of(name: str) -> str | None:
-    """The channel that a file, folder or column of this name holds."""
-    return _ROLES.get(keyword(name))
-
-
-def lacking(roles: set[str | None]) -> list[str]:
+def lacking(roles: Set[str | None]) -> list[str]:
     """The required channels that are not among these.
 
     A CT may be alone. Any other MR channel needs the in-phase MR, for which water and fat together stand in.

@@ -17,6 +17,8 @@ from sapct.files.dicom.volume import tolerantly
 _NEARLY_AS_LONG = 0.8
 _SHARP_KERNEL = re.compile(r"bone|lung|edge|sharp|\b[a-z]{1,2}[6-9]\d", re.IGNORECASE)
 _USUAL_SLICE_MM = 2.0
+_TAGS = ("Modality", "StudyInstanceUID", "SeriesDescription")
+_T1_WEIGHTED = re.compile(r"t1|dixon|vibe|lava|mrac|in.?phase|^mri? ", re.IGNORECASE)
 
 
 def ct_studies(folder: Path) -> list[Path]:
@@ -32,12 +34,26 @@ def ct_studies(folder: Path) -> list[Path]:
     return sorted(place for place in single if place == folder or place.parent not in single)
 
 
-@tolerantly()
+def has_t1_weighted(folder: Path) -> bool:
+    """Whether there is an MR that could make a pair. An archive's patient may have an MR of any kind beside the CT."""
+    described = ((file, _tags(file)) for file in folder.rglob("[!.]*") if file.is_file())
+    return any(
+        tags.get("Modality") == "MR" and _T1_WEIGHTED.search(f"{file.parent.name} {tags.get('SeriesDescription')}")
+        for file, tags in described
+    )
+
+
 def _ct_study(file: Path) -> str | None:
+    tags = _tags(file)
+    return f"study {tags.get('StudyInstanceUID')}" if tags.get("Modality") == "CT" else None
+
+
+@tolerantly()
+def _tags(file: Path) -> dict[str, str]:
     with suppress(InvalidDicomError, OSError, ValueError, EOFError):
-        tags = pydicom.dcmread(file, stop_before_pixels=True, specific_tags=["Modality", "StudyInstanceUID"])
-        return f"study {tags.get('StudyInstanceUID')}" if tags.get("Modality") == "CT" else None
-    return None
+        tags = pydicom.dcmread(file, stop_before_pixels=True, specific_tags=list(_TAGS))
+        return {keyword: str(tags.get(keyword)) for keyword in _TAGS}
+    return {}
 
 
 @tolerantly()

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from pydicom import Dataset
+from pydicom import DataElement, Dataset
 
 MAKERS = {"GE": r"^GE\b|^GEMS|^GENERAL ELECTRIC", "Siemens": r"SIEMENS|^CPS\b|^CTI\b", "Philips": r"PHILIPS"}
 
@@ -27,10 +27,14 @@ class PrivateTag:
 
     def value(self, sources: tuple[Dataset, ...]) -> Any:
         """The value in the first of these data sets that has it, or None. The last one is the file's header."""
+        element = self.element_in(sources)
+        return None if element is None else self._decoded(element.value)
+
+    def element_in(self, sources: tuple[Dataset, ...]) -> DataElement | None:
         for source in sources:
             for block in self._blocks(source, sources[-1]):
                 if (tag := self.group << 16 | block << 8 | self.element) in source:
-                    return self._decoded(source[tag].value)
+                    return source[tag]
         return None
 
     def _blocks(self, source: Dataset, header: Dataset) -> Iterator[int]:

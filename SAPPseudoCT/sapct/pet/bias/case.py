@@ -56,7 +56,8 @@ class Case:
         self.findings: list[Finding] = []
         self._where = str(mask or f"the body in {ct}")
         # Reading them now refuses a bad file before the long part of the work.
-        self._voi_hashes = [digest(*voi) for voi in read_vois(Path(vois))] if vois else []
+        read = [(digest(name, voi), voi.header) for name, voi in read_vois(Path(vois))] if vois else []
+        self._voi_hashes, self.voi_header = [key for key, _ in read], read[0][1] if read else None
         self._given = [read_mask(Path(path)) if path else None for path in (mask, lungs)]
         self._place_voi: Callable[[Image], Image] = lambda voi: voi
         self._covered: Array | bool = True

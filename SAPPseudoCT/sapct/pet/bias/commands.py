@@ -50,7 +50,7 @@ def measure_pet_bias(
         reference: The PET that was corrected with the CT.
         pets: The PET that was corrected with each method's μ-map, by method name, in the reference's unit.
         out: The folder for `bias.json`, `bias.csv`, `report.html` and the bias maps.
-        vois: Volumes of interest, as a label map or Slicer's `.seg.nrrd`.
+        vois: Volumes of interest, as a label map, Slicer's `.seg.nrrd`, DICOM SEG or RTSTRUCT.
         mask: The region to score; by default the body in the CT.
         lungs: The lung mask; by default the lungs in the CT.
         align: Whether to check that the CT lies on the other images, and align it if not.
@@ -79,7 +79,7 @@ def measure_pet_bias(
     images = {name: _read_pet(path) for name, path in pets.items()}
     if not same_patient:
         headers = {str(reference): truth.header} | {str(pets[name]): image.header for name, image in images.items()}
-        check_person({str(ct): case.ct.header, **headers})
+        check_person({str(ct): case.ct.header, str(vois): case.voi_header, **headers})
         case.findings += check_examination(headers)
     if align:
         onto_pet(case, truth, {}, MEASURED_MISFIT)
@@ -113,7 +113,7 @@ def simulate_pet_bias(
 ) -> dict[str, Any]:
     """Simulate the PET bias of μ-maps: project the activity through the CT, and reconstruct it with each by OSEM.
 
-    The simulation is two-dimensional, without scatter, randoms, noise or time of flight.
+    The simulation is two-dimensional, without scatter, randoms or noise. `simulation.tof_ps` gives it time of flight.
 
     Args:
         ct: The patient's CT in HU.
@@ -122,7 +122,7 @@ def simulate_pet_bias(
         mumaps: Candidates in cm⁻¹, by method name.
         pseudo_cts: Candidates in HU, by method name.
         mr: The MR that the candidates were made from, to align the CT to. A run's results have it with them.
-        vois: Volumes of interest, as a label map or Slicer's `.seg.nrrd`.
+        vois: Volumes of interest, as a label map, Slicer's `.seg.nrrd`, DICOM SEG or RTSTRUCT.
         mask: The region to score, and in which a candidate replaces the CT; by default the body is scored.
         lungs: The lung mask; by default the lungs in the CT.
         align: Whether to check that the CT lies on the other images, and align it if not.
@@ -161,7 +161,7 @@ def simulate_pet_bias(
     source_mr = read_mr(Path(mr)) if mr else None
     if not same_patient:
         given = {str(ct): case.ct, str(activity): source, str(mr): source_mr, **maps}
-        check_person({name: image.header for name, image in given.items() if image})
+        check_person({name: image.header for name, image in given.items() if image} | {str(vois): case.voi_header})
     if align:
         source, maps = onto_candidates(case, source, maps, source_mr, settings)
         maps = onto_pet(case, source, maps, SIMULATED_MISFIT)

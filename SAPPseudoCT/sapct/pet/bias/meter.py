@@ -15,6 +15,7 @@ _MEASURES = (
     *("reference_mean", "mean", "error_percent", "absolute_error_percent"),
     *("rmb_percent", "rmb_sd_percent", "rmab_percent", "rmab_sd_percent"),
 )
+_CHANGES = ("mean_before", "mean_after", "change_percent", "max_before", "max_after")
 _FAINTEST = 0.05  # of the body's median activity; below it a ratio is noise
 
 
@@ -26,7 +27,7 @@ class Region(NamedTuple):
 
 
 class BiasMeter:
-    """Measures PETs on the grid of `reference`, within `scored`: a mask on the CT's grid."""
+    """Measures PETs on the grid of `reference`, within `scored`: a mask on any grid."""
 
     def __init__(self, reference: Image, scored: Image) -> None:
         self.reference, self._scored = reference, scored
@@ -47,7 +48,8 @@ class BiasMeter:
     def tissues(self, ct: Image, lungs: Image, bone_hu: float) -> dict[str, Region]:
         """The paper's four classes, drawn at the CT's own resolution."""
         classes = other_classes(ct.array, lungs.array, bone_hu) | {"bone": (ct.array >= bone_hu) & ~lungs.array}
-        return {name: self.region(ct.like(classes[name] & self._scored.array)) for name in TISSUES}
+        scored = self._scored.resampled(ct.grid).array
+        return {name: self.region(ct.like(classes[name] & scored)) for name in TISSUES}
 
     def bias_map(self, pet: Image) -> Image:
         """The voxelwise relative error in %; 0 outside the scored region and where the reference is too faint."""
@@ -57,6 +59,17 @@ class BiasMeter:
     def measure(self, pet: Image, regions: Iterable[Region]) -> list[Measures]:
         bias = self.bias_map(pet).array
         return [self._measures(pet.array, bias, region) for region in regions]
+
+    def change(self, pet: Image, region: Region) -> Measures:
+        """A region's mean and maximum, in the reference and in `pet`. The maximum is of voxels mostly within it."""
+        voxels, shares = region
+        row: Measures = {"volume_ml": float(shares.sum() * self.reference.grid.voxel_ml)}
+        values = self.reference.array.flat[voxels], pet.array.flat[voxels]
+        if not voxels.size or _mean(values[0], shares) <= 0:
+            return row | dict.fromkeys(_CHANGES)
+        before, after = (_mean(one, shares) for one in values)
+        highest = (float(one[shares >= shares.max() / 2].max()) for one in values)
+        return row | dict(zip(_CHANGES, (before, after, 100 * (after / before - 1), *highest), strict=True))
 
     def _measures(self, pet: Array, bias: Array, region: Region) -> Measures:
         voxels, shares = region

@@ -1,4 +1,7 @@
-"""The charts of a study. Patients are numbered as in the report, since a name may not fit or have no font."""
+"""The charts of a study. Patients are numbered as in the report, since a name may not fit or have no font.
+
+Those that a study may lack the data for return a figure, or None.
+"""
 
 import math
 from collections.abc import Mapping
@@ -18,7 +21,7 @@ _TIMES = {
 }
 
 
-def curve_chart(study: Study) -> bytes | None:
+def curve_chart(study: Study) -> Any:
     if not study["curves"]:
         return None
     figure, (axes,) = chart(1, 2, 3.4)
@@ -30,10 +33,10 @@ def curve_chart(study: Study) -> bytes | None:
         one.set(xlabel="Atlases", ylabel=label)
         one.locator_params("x", integer=True)
     axes[0].legend(frameon=False)
-    return png(figure)
+    return figure
 
 
-def lung_volume_chart(study: Study) -> bytes | None:
+def lung_volume_chart(study: Study) -> Any:
     lungs = {number: case["lungs"] for number, case in enumerate(study["cases"], 1) if case["lungs"]}
     if not lungs:
         return None
@@ -51,10 +54,10 @@ def lung_volume_chart(study: Study) -> bytes | None:
         axes.plot(ends, line.intercept + line.slope * ends, color="C1", label=label)
         axes.legend(frameon=False)
     axes.set(xlabel="Lung volume, ml", ylabel="Mean lung HU")
-    return png(figure)
+    return figure
 
 
-def lung_mu_chart(study: Study) -> bytes | None:
+def lung_mu_chart(study: Study) -> Any:
     points: dict[str, list[tuple[int, float, float]]] = {}
     for number, case in enumerate(study["cases"], 1):
         for method, result in case["methods"].items():
@@ -77,7 +80,7 @@ def lung_mu_chart(study: Study) -> bytes | None:
         one.remove()
     figure.supxlabel("Mean lung μ in the real CT, cm⁻¹", fontsize=10)
     figure.supylabel("Predicted, cm⁻¹", fontsize=10)
-    return png(figure)
+    return figure
 
 
 def time_chart(study: Study) -> bytes:

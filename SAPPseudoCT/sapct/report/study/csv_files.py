@@ -8,7 +8,7 @@ from typing import Any
 
 from sapct.evaluation.study_measures import flattened
 
-CSV_FILES = ("cases.csv", "summary.csv", "tests.csv", "curves.csv")
+CSV_FILES = ("cases.csv", "summary.csv", "tests.csv", "curves.csv", "lesions.csv")
 
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*[\W_]*\d"
 _NOT_TEXT = re.compile(rf"[\W\d]|(true|false)$|{_MONTH}", re.IGNORECASE)
@@ -31,7 +31,13 @@ def write_csv_files(study: Mapping[str, Any], folder: Path) -> None:
         for method, points in case["curves"].items()
         for point in points
     ]
-    for name, rows in zip(CSV_FILES, (cases, summary, study["tests"], curves), strict=True):
+    lesions = [
+        {"case": case["id"], "method": method} | lesion
+        for case in study["cases"]
+        for method, result in case["methods"].items()
+        for lesion in result["lesions"]
+    ]
+    for name, rows in zip(CSV_FILES, (cases, summary, study["tests"], curves, lesions), strict=True):
         if rows:
             write_rows(rows, folder / name)
 

@@ -1,40 +1,34 @@
 """The page of a study: the papers' tables and figures for one library."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from sapct.evaluation.study_measures import PET_PREFIX
+from sapct.report.charts import png
 from sapct.report.page import render_page
 from sapct.report.study import charts
+from sapct.report.study.exhibits import Exhibit
+from sapct.report.study.methods_text import methods_paragraph, references
 from sapct.report.study.pet import pet_figures
 from sapct.report.study.pictures import case_pictures
-from sapct.report.study.tables import TABLES, filled_tables, number, p_value
-from sapct.synthesis.methods import METHODS
+from sapct.report.study.tables import against_the_best, filled_tables, interval, lesion_rows, number, p_value
 
 Study = Mapping[str, Any]
 
-_TESTED = {
-    "bone.dice": "Bone Dice",
-    "bone.masd_mm": "Bone MASD, mm",
-    "body.mae_hu": "Body MAE, HU",
-    "lung.abs_mu_error_percent": "Absolute error of the lungs' mean μ, %",
-    f"{PET_PREFIX}bone.rmab_percent": "Simulated PET: RMAB in bone, %",
-}
 
-
-def study_report(study: Study, folder: Path) -> str:
+def study_report(study: Study, exhibits: Mapping[str, Exhibit], folder: Path) -> str:
     """The HTML for the contents of `study.json`, whose images are in `folder`."""
     shown = _typical_case(study)
     return render_page(
         "study.html",
         study=study,
-        titles={name: METHODS[name].title for name in study["methods"]},
         tables=list(filled_tables(study)),
-        tests=list(_against_the_best(study)),
-        curve_chart=charts.curve_chart(study),
-        lung_volume_chart=charts.lung_volume_chart(study),
-        lung_mu_chart=charts.lung_mu_chart(study),
+        tests=list(against_the_best(study)),
+        lesions=lesion_rows(study),
+        figures={name: (png(one.figure), one.caption) for name, one in exhibits.items()},
+        methods_paragraph=methods_paragraph(study),
+        references=references(study),
+        interval=interval,
         time_chart=charts.time_chart(study),
         pet=pet_figures(study, shown, folder),
         shown=shown,
@@ -52,20 +46,3 @@ def _typical_case(study: Study) -> Mapping[str, Any]:
 
     scored = [case for case in study["cases"] if any(result["scores"] for result in case["methods"].values())]
     return sorted(scored, key=total_dice)[len(scored) // 2]
-
-
-def _against_the_best(study: Study) -> Iterator[dict[str, Any]]:
-    """For each main measure, the tests of every other method against the one with the best mean."""
-    decimals = {column.measure: column.decimals for table in TABLES for column in table.columns}
-    for measure, title in _TESTED.items():
-        means = {method: one["mean"] for method, one in study["summary"].get(measure, {}).items() if one["n"] > 1}
-        if len(means) < 2:
-            continue
-        best = (max if measure == "bone.dice" else min)(means, key=means.__getitem__)
-        rows = [
-            test | {"other": test[other], "difference": sign * test["difference"]}
-            for test in study["tests"]
-            for own, other, sign in (("first", "second", -1), ("second", "first", 1))
-            if test["measure"] == measure and test[own] == best
-        ]
-        yield {"measure": measure, "title": title, "best": best, "rows": rows, "decimals": decimals[measure]}

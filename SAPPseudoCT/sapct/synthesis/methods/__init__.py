@@ -119,6 +119,8 @@ METHODS = {
     )
 }
 DEFAULT_METHOD = "sap-plus"
+VALIDATED = (DEFAULT_METHOD, "sap", "dixon")
+"""What a validation compares unless told: the default, the paper's, and what scanners do."""
 
 
 def method_named(name: str) -> Method:

@@ -74,7 +74,7 @@ def inflated(hu: Array, volume_ml: float | None, line: Array) -> Array:
     """Lung voxels with the mean that the line gives."""
     if volume_ml is None or not 0 < line[2] < volume_ml:
         return hu
-    return _with_mean(hu, np.exp(np.polyval(line[:2], np.log(min(volume_ml, line[3])))) + AIR_HU)
+    return _with_mean(hu, float(np.exp(np.polyval(line[:2], np.log(min(volume_ml, line[3]))))) + AIR_HU)
 
 
 def _with_mean(hu: Array, wanted: float) -> Array:
