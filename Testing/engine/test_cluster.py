@@ -8,6 +8,8 @@ import pytest
 from chest_library import chest_library
 
 from sapct.cli import main
+from sapct.settings.text import read_settings
+from sapct.study.batch import batch
 from sapct.study.comparison import compare
 
 REQUEST = {"methods": ["gla", "smv"]}
@@ -43,7 +45,19 @@ def test_a_cluster_that_loses_a_worker_midway_gives_the_same_results(library, tm
         study = running.result(timeout=300)
         assert workers[busy] not in client.run(os.getpid).values()
     assert results(study) == results(expected)
-    assert {path.suffix for path in out.rglob("[!.]*.*")} == {".npz", ".gz", ".json", ".csv", ".html"}
+    written = {path.suffix for path in out.rglob("[!.]*.*") if path.parent.name != "paper"}
+    assert written == {".npz", ".gz", ".json", ".csv", ".html"}
+
+
+def test_a_batch_on_a_cluster_gives_the_same_results(small, tmp_path):
+    distributed = pytest.importorskip("distributed")
+    options = {"method": "msp", "settings": read_settings(small.settings)}
+    addresses = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with distributed.LocalCluster(n_workers=1, threads_per_worker=1, local_directory=tmp_path, **addresses) as cluster:
+        batch(small.cases, small.library, tmp_path / "there", scheduler=cluster.scheduler_address, **options)
+    batch(small.cases, small.library, tmp_path / "here", **options)
+    here, there = ((tmp_path / name / "phantom-2/mumap.nii.gz").read_bytes() for name in ("here", "there"))
+    assert here == there
 
 
 def test_without_dask_the_message_names_the_extra(library, tmp_path, monkeypatch, capsys):

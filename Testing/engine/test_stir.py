@@ -155,5 +155,5 @@ def test_the_manuals_recipe_gives_back_the_activity(tmp_path, monkeypatch):
     Path("osem.par").write_text(blocks["ini"])
     for program, *arguments in map(shlex.split, blocks["sh"].splitlines()):
         assert main(arguments) == 0 if program == "sapct" else call(program, *arguments)
-    image = np.fromfile("corrected_24.v", "<f4").reshape(PLANES, -1, 43)
+    image = np.fromfile("corrected_24.v", "<f4").reshape(PLANES, -1, BINS)
     assert image[3:-3, 15:26, 15:26].mean() == pytest.approx(1, rel=0.03)

@@ -70,6 +70,17 @@ def test_the_paper_has_each_figure_and_table_in_two_forms_with_a_caption_that_st
     assert "10.1109/NSSMIC.2014.7430932" in methods and "Hofmann" not in methods
 
 
+def test_the_network_is_the_librarys_own_and_gives_what_a_run_gives(library, phantom, tmp_path):
+    for name in ("mr", "ct"):
+        saved(getattr(phantom, name).cropped(CHEST), tmp_path / f"new/{name}.nii.gz")
+    (case,) = sapct.validate(tmp_path / "new", library, tmp_path / "out", methods=["sap-plus"])["cases"]
+    assert not list((tmp_path / "out/stages").glob("learn-*"))
+    sapct.run(sapct.Patient.read(tmp_path / "new/mr.nii.gz"), library, tmp_path / "run")
+    ran = sapct.read_ct(next((tmp_path / "run").rglob("pseudo_ct.nii.gz")))
+    scored = sapct.read_ct(tmp_path / "out" / case["methods"]["sap-plus"]["images"]["pseudo_ct"])
+    assert np.abs(scored.array - ran.resampled(scored.grid).array).mean() < 2
+
+
 @pytest.mark.parametrize("change", [lambda mr: mr, lambda mr: mr.like(1.5 * mr.array).cropped(np.s_[2:, :, :])])
 def test_a_patient_of_the_library_is_refused_under_any_name_and_in_another_file(small, tmp_path, capsys, change):
     shutil.copytree(small.cases / "phantom-2", tmp_path / "cases/new")
