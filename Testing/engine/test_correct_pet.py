@@ -97,6 +97,12 @@ def test_an_arm_and_slices_that_only_the_old_map_has_change_nothing():
     assert "misses 8 mm" in findings[0].message
 
 
+def test_gas_that_the_old_map_filled_is_not_taken_for_hardware():
+    factor, findings = correction(PET, OLD, OLD.like(OLD.array * (1 - disc(30, -30))), Simulation())
+    assert factor.resampled(GRID).array[disc(10, -30) == 1].max() < 0.7
+    assert not findings
+
+
 def test_the_change_is_mapped_and_tabulated_for_each_voi(here, capsys):
     saved(Image((BONE == 1).astype(np.uint8), GRID), here / "vois.nii")
     assert correct("--vois", "vois.nii") == 0

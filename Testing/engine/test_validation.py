@@ -102,6 +102,13 @@ def test_a_bad_rival_is_refused_before_any_work(small, tmp_path, capsys, rival, 
     assert not (tmp_path / "out").exists()
 
 
+def test_two_cases_cannot_share_a_rivals_file(small, tmp_path):
+    row = f"{small.patient / 'mr.nii.gz'},{small.patient / 'ct.nii.gz'}"
+    (tmp_path / "list.csv").write_text(f"id,mr,ct\na,{row}\nb,{row}")
+    with pytest.raises(sapct.InputError, match="a and b share"):
+        sapct.validate(tmp_path / "list.csv", small.library, tmp_path / "out", rivals={"x": "ct.nii.gz"})
+
+
 def test_one_command_goes_from_bic_macs_layout_to_its_measure(small, cases, tmp_path):
     for n, case in enumerate(sorted(cases.iterdir())[:3]):
         subject = tmp_path / f"train/sub-00{n}"

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+from scipy.ndimage import binary_fill_holes
 
 from sapct.findings import Finding
 from sapct.image import Array, Grid, Image
@@ -37,11 +38,12 @@ def correction(pet: Image, old: Image, new: Image, settings: Simulation) -> tupl
         if (missed := np.count_nonzero(~share.any((1, 2))))
     ]
     # An MR shows neither hardware nor arms beyond its field of view, but they attenuate all the same.
-    apart = ~dilate(after > MATTER_MU, _SKIN_MM, grid.voxel_mm)
+    body = np.array([binary_fill_holes(plane) for plane in after > MATTER_MU])
+    apart = ~dilate(body, _SKIN_MM, grid.voxel_mm)
     kept = (before > MATTER_MU) & apart & new_share.any((1, 2), keepdims=True)
     if (ml := np.count_nonzero(kept) * grid.voxel_ml) > _MOST_KEPT_ML:
         findings.append(Finding("old-matter-kept", _KEPT.format(ml)))
-    joined = dilate(kept, _SKIN_MM + max(grid.spacing), grid.voxel_mm) & (after < MATTER_MU) if kept.any() else kept
+    joined = dilate(kept, _SKIN_MM + max(grid.spacing), grid.voxel_mm) & ~body if kept.any() else kept
     after = np.where(apart | joined, before, after + (1 - new_share) * before)
     activity = _activity(pet, grid, np.maximum(before, after) > MATTER_MU)
     activity[~(old_share.any((1, 2)) & new_share.any((1, 2)))] = 0

@@ -90,6 +90,7 @@ def validate(
     for name, file in rivals.items():
         if not any(one.rivals[name].exists() for one in extras.values()):
             raise InputError(f"no case has {file}, the rival {name}; it was looked for in {tested[0].folder}")
+    _check_own_folders([case for case in tested if rivals or extras[case.id].vois])
     if building:
         build_library(building, library, settings=given, same_patient=same_patient, progress=progress)
     atlases = Library(Path(library).absolute(), given.attenuation.kvp)
@@ -161,6 +162,16 @@ def _extras(case: CaseFiles, rivals: Mapping[str, Path | str], settings: Setting
     files = {name: case.folder / file for name, file in rivals.items()}
     vois = lesions_in(case.folder) if "pet" in case.files else None
     return Extras(vois, files, bic_mac_files(case.ct), settings.attenuation.kvp)
+
+
+def _check_own_folders(cases: list[CaseFiles]) -> None:
+    """In a shared folder, one patient's rival or lesions would be taken for another's."""
+    owners: dict[Path, str] = {}
+    for case in cases:
+        if (other := owners.setdefault(case.folder, case.id)) != case.id:
+            raise InputError(
+                f"{other} and {case.id} share {case.folder}; rivals and lesions need a folder for each case"
+            )
 
 
 def _check(case: CaseFiles, extras: Extras, library: Library, same_patient: bool) -> None:
