@@ -1,11 +1,13 @@
-"""Real MRML from Kitware's slicer-core wheels, without the application."""
+"""Real MRML from Kitware's slicer-core wheels, without the application. There are none for Python 3.14 or later."""
 
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
 
 sys.path += [str(Path(__file__).parents[2] / module) for module in ("SAPPseudoCT", "AtlasBoneCompare")]
+collect_ignore_glob = [] if find_spec("slicer") else ["test_*.py"]
 
 
 @pytest.fixture

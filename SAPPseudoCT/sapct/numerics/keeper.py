@@ -1,12 +1,9 @@
 """Keeping large results in memory, up to a limit."""
 
 from collections.abc import Callable, Hashable
-from typing import Generic, TypeVar
-
-Item = TypeVar("Item")
 
 
-class Keeper(Generic[Item]):
+class Keeper[Item]:
     """A cache that keeps the first items that fit. Atlases are read cyclically, so an LRU cache would always miss."""
 
     def __init__(self, budget_bytes: int, size: Callable[[Item], int]) -> None:

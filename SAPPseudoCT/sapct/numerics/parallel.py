@@ -12,14 +12,10 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from functools import cache
-from typing import Any, TypeVar
+from typing import Any
 
 import numba
 from numba.core.caching import FunctionCache
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 THREADS: int = numba.config.NUMBA_NUM_THREADS
 _PARTS_PER_THREAD = 3
@@ -47,7 +43,7 @@ class _KernelCache(FunctionCache):
             super().save_overload(*arguments)
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile on first use, and keep the result on disk if there is a place for it."""
     compiled = numba.njit(nogil=True, fastmath=True, error_model="numpy")(function)
     with suppress(RuntimeError):  # no cache folder is writable
@@ -55,7 +51,7 @@ def kernel(function: Function) -> Function:
     return compiled
 
 
-def split(work: Callable[..., Result], count: int, *arguments: Any) -> list[Result]:
+def split[Result](work: Callable[..., Result], count: int, *arguments: Any) -> list[Result]:
     """Call `work(start, stop, *arguments)` on ranges that together make `range(count)`."""
     parts = min(count, THREADS * _PARTS_PER_THREAD)
     if THREADS == 1 or parts < 2:
@@ -69,7 +65,7 @@ def together(*jobs: Callable[[], Any]) -> list[Any]:
     return list(each(lambda job: job(), jobs))
 
 
-def each(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+def each[Item, Result](work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
     """Like `map`, with two items in progress at once, which fills idle cores while memory stays bounded."""
     workers = min(THREADS, _IN_FLIGHT)
     pool, wait = ThreadPoolExecutor(workers), True

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, replace
 from functools import partial
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 from sapct.errors import RegistrationError
 from sapct.image import Image
@@ -18,7 +18,6 @@ from sapct.synthesis.supply import Candidate
 if TYPE_CHECKING:
     from sapct.pipeline.atlases import AtlasSet
 
-Result = TypeVar("Result")
 
 ANY_WITH_ATLASES = Method("", "")
 """Stands in for any method that needs atlases, in the keys of the stages that they share."""
@@ -69,7 +68,7 @@ class StoredRegistrar:
         return replace(self._atlases.dependencies(ANY_WITH_ATLASES, [entry]), results=self._results).key("register")
 
 
-def attempt(register: Callable[..., Result], *arguments: object) -> Result | str:
+def attempt[Result](register: Callable[..., Result], *arguments: object) -> Result | str:
     """The result, or why there is none. A failure is stored too, so that it is not tried again."""
     try:
         return register(*arguments)

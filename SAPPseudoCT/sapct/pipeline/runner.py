@@ -3,13 +3,11 @@
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import Any
 
 from sapct.numerics.parallel import each
 from sapct.progress import Progress, silent
 from sapct.storage.stage_cache import StageCache
-
-Result = TypeVar("Result")
 
 
 class StageRunner:
@@ -17,11 +15,11 @@ class StageRunner:
         self.cache, self.progress = cache or StageCache(None), progress
         self.times: list[dict[str, Any]] = []
 
-    def run(self, name: str, key: Any, compute: Callable[[], Result]) -> Result:
+    def run[Result](self, name: str, key: Any, compute: Callable[[], Result]) -> Result:
         """Compute a stage's result, or read it from the cache. `key` must cover all that the result depends on."""
         return self.run_each(name, [(key, compute)])[0]
 
-    def run_each(self, name: str, jobs: Sequence[tuple[Any, Callable[[], Result]]]) -> list[Result]:
+    def run_each[Result](self, name: str, jobs: Sequence[tuple[Any, Callable[[], Result]]]) -> list[Result]:
         """A stage of several parts, each stored as soon as it is done."""
         results = []
         with self.timed(name, len(jobs)) as record:

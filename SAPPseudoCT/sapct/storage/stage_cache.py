@@ -6,7 +6,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import fields
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -18,16 +18,13 @@ from sapct.storage.hashes import digest
 from sapct.storage.stage_folder import limit_bytes, trim
 from sapct.version import code_hash
 
-Record = TypeVar("Record", bound=type)
-Result = TypeVar("Result")
-
 _SLACK = 0.02
 
 # The only classes that a stored file can instantiate.
 _RECORDS: dict[str, type] = {kind.__name__: kind for kind in (Finding, Grid, Image)}
 
 
-def storable(kind: Record) -> Record:
+def storable[Record: type](kind: Record) -> Record:
     """Allow a dataclass in stage results. Its fields may be arrays, tuples, dicts, JSON values or such classes."""
     _RECORDS[kind.__name__] = kind
     return kind
@@ -42,7 +39,7 @@ class StageCache:
         self.folder = folder
         self._unchecked_bytes = np.inf
 
-    def result(self, name: str, key: Any, compute: Callable[[], Result]) -> tuple[Result, bool]:
+    def result[Result](self, name: str, key: Any, compute: Callable[[], Result]) -> tuple[Result, bool]:
         """The result, and whether it was stored already. A damaged file is computed again."""
         if self.folder is None:
             return compute(), False

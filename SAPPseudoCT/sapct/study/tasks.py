@@ -3,13 +3,10 @@
 import gc
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import Any
 
 from sapct.errors import InputError
 from sapct.progress import Progress
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 Advance = Callable[[int], None]
 """A task calls it with the number of its steps that are done."""
@@ -21,7 +18,7 @@ class Tasks:
     def __init__(self, progress: Progress, client: Any = None) -> None:
         self.progress, self._client = progress, client
 
-    def run(
+    def run[Item, Result](
         self, name: str, task: Callable[[Item, Advance], Result], items: Sequence[Item], steps: int
     ) -> list[Result]:
         """The results in the items' order. Each task has that many `steps`."""
@@ -39,7 +36,9 @@ class Tasks:
             self.progress(name, len(results) * steps, total)
         return [results[index] for index in range(len(items))]
 
-    def _remote(self, task: Callable[[Item, Advance], Result], items: Sequence[Item]) -> Iterator[tuple[int, Result]]:
+    def _remote[Item, Result](
+        self, task: Callable[[Item, Advance], Result], items: Sequence[Item]
+    ) -> Iterator[tuple[int, Result]]:
         from distributed import as_completed
 
         futures = [self._client.submit(_perform, task, item, _unheard, pure=False) for item in items]
@@ -68,7 +67,7 @@ def tasks_on(scheduler: str | None, progress: Progress) -> Iterator[Tasks]:
             raise InputError(f"workers of {scheduler} keep dying on one patient; they may need more memory") from error
 
 
-def _perform(task: Callable[[Item, Advance], Result], item: Item, advance: Advance) -> Result:
+def _perform[Item, Result](task: Callable[[Item, Advance], Result], item: Item, advance: Advance) -> Result:
     result = task(item, advance)
     # A prediction and its warped atlases refer to each other, and the collector goes by objects, not by their size.
     gc.collect()

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
 from itertools import pairwise
-from typing import TypeVar
 
 import numpy as np
 
@@ -14,7 +13,6 @@ from sapct.files.dicom.values import values_of
 from sapct.files.stations import Span, are_staggered
 
 Stack = list[Slice]
-Item = TypeVar("Item")
 
 _FEWEST_STATION_SLICES = 4
 _ECHO_DRIFT = 0.15  # the echo times of one volume's stations differ by less than this share
@@ -57,7 +55,7 @@ def span(stack: Stack) -> Span:
     return min(heights) + rises.clip(None, 0).sum(), max(heights) + rises.clip(0, None).sum()
 
 
-def grouped(items: Iterable[Item], key: Callable[[Item], Hashable]) -> list[list[Item]]:
+def grouped[Item](items: Iterable[Item], key: Callable[[Item], Hashable]) -> list[list[Item]]:
     groups: dict[Hashable, list[Item]] = defaultdict(list)
     for item in items:
         groups[key(item)].append(item)
