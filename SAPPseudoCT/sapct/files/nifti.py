@@ -95,7 +95,7 @@ def _grid(header: Nifti1Header, path: Path) -> Grid:
     lengths, stated = np.linalg.norm(affine[:, :3], axis=0), header["pixdim"][1:4].astype(float) * unit
     # The stated voxel size is free of the rounding in an oblique matrix.
     spacing = stated if np.allclose(lengths, stated, rtol=1e-5, atol=0) else lengths
-    check_size(size[:3], spacing, path)
+    check_size(size[:3], spacing.tolist(), path)
     parts = spacing, affine[:, 3], affine[:, :3] / lengths
     return Grid(size[:3], *(tuple((part + 0.0).ravel().tolist()) for part in parts))
 

@@ -74,7 +74,7 @@ def given_body_findings(given: Image, found: Image, mr: Image, settings: Body) -
     sure = found.array & segment_body(mr, replace(settings, threshold=float(np.clip(threshold, 0.35, 0.9)))).array
     left_out = sure & ~dilate(given.array, tolerance, voxel)
     added = given.array & ~dilate(found.array, tolerance, voxel)
-    missing, extra = left_out.sum() / max(sure.sum(), 1), added.sum() / size
+    missing, extra = left_out.sum() / max(int(sure.sum()), 1), added.sum() / size
     if soft_tissue_level(inside) > _MOST_SKEW * level:
         message = "The signal outside the given body mask, such as noise or a ghost, upsets the MR's intensity scale."
         return [Finding("body-implausible", message)]

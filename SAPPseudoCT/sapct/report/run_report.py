@@ -109,7 +109,7 @@ def _illustrated(
 def _shares(asm: Image, body: Image, atlases: Sequence[str]) -> list[Share]:
     """Each atlas's share of the body in the selection matrix, largest first, then the share without an atlas."""
     counts = np.bincount(asm.array[body.array].astype(int), minlength=len(atlases) + 1)
-    percent = 100 * counts / max(counts.sum(), 1)
+    percent = 100 * counts / max(int(counts.sum()), 1)
     shares = [Share(f"{k}: {name}", pictures.label_colour(k), percent[k]) for k, name in enumerate(atlases, 1)]
     shares.sort(key=lambda share: -share.percent)
     return [*shares, Share("no atlas", "black", percent[0])] if counts[0] else shares

@@ -45,7 +45,7 @@ def judge(scan: Scan, bones: MovedBones, least_fit: float) -> Judgement:
     judged = inside & ~np.isnan(bones.fit) & ~dilate(metal, _METAL_VOID_MM, mr.grid.voxel_mm)
     changed = judged & _unfit(scan, bones, judged, least_fit)
     fit = float(bones.fit[judged].mean()) if judged.any() else 0.0
-    lost = changed.sum() / max(judged.sum(), 1)
+    lost = changed.sum() / max(int(judged.sum()), 1)
     message = f"The earlier CT's bones correlate with the MR by {fit:.2f}, and {lost:.0%} of them do not fit."
     has_grown = abs(bones.growth) > _MOST_GROWTH
     if not judged.any():
