@@ -16,8 +16,8 @@ from sapct.numerics.masks import bounding_box
 from sapct.numerics.resampling import onto
 from sapct.report.pictures import Window
 
-MOST_BYTES = 8_000_000
-"""Of the packed volumes. As text they are a third larger, which leaves 4 MB of a 15 MB page for the pictures."""
+MOST_BYTES = 7_000_000
+"""Of the packed volumes. As text they are a third larger, which leaves over 5 MB of a 15 MB page for the pictures."""
 # A byte holds a level in its low seven bits, and a mask in the highest.
 _HU_LEVELS = np.concatenate([np.arange(-1000, -200, 25), np.arange(-200, 200, 10), np.arange(200, 3000, 50)])[:128]
 _MR_LEVELS, _MASK = 63, 128

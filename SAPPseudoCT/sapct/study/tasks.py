@@ -42,7 +42,7 @@ class Tasks:
         from distributed import as_completed
 
         futures = [self._client.submit(_perform, task, item, _unheard, pure=False) for item in items]
-        for future in as_completed(futures):
+        for future in as_completed(futures, loop=self._client.loop):
             yield futures.index(future), future.result()
 
 
