@@ -118,7 +118,7 @@ def test_names_stay_text_in_the_csv_and_the_page(study):
     assert written == ["'007", "'<script>$\\x$</script>", "'=1+1", 'Müller, "J"']
     page = (study.out / "report.html").read_text("utf-8")
     assert "<script" not in page and all(name in html.unescape(page) for name in NAMES)
-    assert re.findall(r'(?:src|href)="(.{5})', page) == ["data:"] * 5
+    assert re.findall(r'(?:src|href)="(.{5})', page) == ["data:"] * 8
 
 
 def test_only_names_that_a_spreadsheet_would_change_get_an_apostrophe():
