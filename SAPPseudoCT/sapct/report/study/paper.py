@@ -18,6 +18,7 @@ PAPER_FILES = (
     *(f"paper/table-{name}.{extension}" for name in _TABLE_NAMES for extension in ("csv", "tex")),
     *("paper/captions.txt", "paper/methods.txt"),
 )
+_NO_WIDER_THAN_THE_PAGE = r"  \resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%"
 _LATEX = str.maketrans(
     {character: f"\\{character}" for character in "&%$#_{}"}
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "–": "--"}
@@ -103,15 +104,16 @@ def _sheets(study: Study) -> Iterator[_Sheet]:
 
 
 def _latex(sheet: _Sheet) -> str:
-    """It needs the package booktabs. A cell's second line goes into a row of its own."""
+    """It needs the packages booktabs and graphicx. A cell's second line goes into a row of its own."""
 
     def row(cells: Any) -> str:
         return "    " + " & ".join(f"{{{cell.translate(_LATEX)}}}" for cell in cells) + r" \\"
 
     lines = [r"\begin{table*}", r"  \centering\scriptsize", rf"  \caption{{{sheet.caption.strip().translate(_LATEX)}}}"]
-    lines += [rf"  \label{{tab:{sheet.name}}}", rf"  \begin{{tabular}}{{l{'r' * (len(sheet.printed[0]) - 1)}}}"]
+    lines += [rf"  \label{{tab:{sheet.name}}}", _NO_WIDER_THAN_THE_PAGE]
+    lines += [rf"  \begin{{tabular}}{{l{'r' * (len(sheet.printed[0]) - 1)}}}"]
     lines += [r"    \toprule", row(sheet.printed[0]), r"    \midrule"]
     for cells in sheet.printed:
         upper, _, lower = zip(*(cell.partition("\n") for cell in cells.values()), strict=True)
         lines += [row(upper), *([row(lower)] if any(lower) else [])]
-    return "\n".join([*lines, r"    \bottomrule", r"  \end{tabular}", r"\end{table*}", ""])
+    return "\n".join([*lines, r"    \bottomrule", r"  \end{tabular}}", r"\end{table*}", ""])
