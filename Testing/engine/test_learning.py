@@ -162,10 +162,17 @@ def test_the_atlases_judge_bone_by_their_fit_around_it_and_by_their_vote():
     fit = np.where(ndimage.binary_dilation(bone, np.ones((3, 3, 3)), 4), 0.9, 0.1).astype("f4")
     fused = Fused(fit, bone.astype("f4"), fit, body, body, body)
     half = bone & (np.arange(GRID.shape[0]) == 7)[:, None, None]
-    assert atlas_quality(Image(bone, GRID), body, fused) == pytest.approx((2 * 0.9 + 0.7) / 3)
-    assert atlas_quality(Image(half, GRID), body, fused) == pytest.approx((2 * 0.9 + 2 / 3) / 3)
-    assert judged_by_atlases(Image(bone, GRID), body, fused).kind == "bone-quality"
-    assert judged_by_atlases(Image(bone, GRID), body, replace(fused, fit=fit / 2)).kind == "bone-unreliable"
+    coarse = Grid(GRID.size, (8, 8, 8))
+    assert atlas_quality(Image(bone, coarse), body, fused) == pytest.approx((2 * 0.9 + 0.7) / 3)
+    assert atlas_quality(Image(half, coarse), body, fused) == pytest.approx((2 * 0.9 + 2 / 3) / 3)
+    assert judged_by_atlases(Image(bone, coarse), body, fused).kind == "bone-quality"
+    assert judged_by_atlases(Image(bone, coarse), body, replace(fused, fit=fit / 2)).kind == "bone-unreliable"
+
+    # A Gaussian of σ = 3 mm leaves 2 / (3 √(2π)) of a plate 2 mm thick.
+    plate, grid = np.zeros(body.shape, bool), Grid(GRID.size, (2, 2, 2))
+    plate[:, :, body.shape[2] // 2] = True
+    thin = atlas_quality(Image(plate, grid), body, replace(fused, bone=plate.astype(np.float32)))
+    assert thin == pytest.approx((2 * 0.9 + 0.7) / 3 - 0.3 * (0.7 - 0.266), abs=0.003)
 
 
 def test_shading_is_taken_out_of_an_obese_body_without_taking_fat_for_muscle():

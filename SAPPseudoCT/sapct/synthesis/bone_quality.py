@@ -10,6 +10,7 @@ from sapct.synthesis.fusion import Fused
 _LEAST_BONE_ML = 2.0
 _NEAR_BONE_MM = 4.0
 _MOST_AGREEMENT = 0.7  # a few atlases, or one, agree with the result whether they are right or not
+_MISFIT_MM, _THICK, _THIN_WEIGHT = 3.0, 0.7, 0.3
 _LIMITS = (0.57, 0.71)
 
 
@@ -33,10 +34,20 @@ def fit_at_bone(bone: Image, body: Array, fused: Fused) -> float:
 
 
 def atlas_quality(bone: Image, body: Array, fused: Fused) -> float:
-    """Two thirds are the atlases' fit at the bone; one third is the Dice of `bone` with their weighted vote."""
+    """Two thirds are the atlases' fit at the bone; one third is the Dice of `bone` with their weighted vote.
+
+    Thin bone, such as ribs, loses more overlap to the same misfit, so it counts for less.
+    """
     votes = fused.bone * body
     agreement = 2 * float(votes[bone.array].sum()) / max(float(votes.sum()) + np.count_nonzero(bone.array), 1)
-    return max(2 * fit_at_bone(bone, body, fused) + min(agreement, _MOST_AGREEMENT), 0) / 3
+    quality = (2 * fit_at_bone(bone, body, fused) + min(agreement, _MOST_AGREEMENT)) / 3
+    return max(quality - _THIN_WEIGHT * max(_THICK - _overlap_left(bone), 0), 0)
+
+
+def _overlap_left(bone: Image) -> float:
+    """The Dice of the bone with itself, after a random shift of a few millimetres."""
+    blurred = blur(bone.array.astype(np.float32), _MISFIT_MM / bone.grid.voxel_mm)
+    return float(blurred[bone.array].mean()) if bone.array.any() else 1.0
 
 
 def judged_by_atlases(bone: Image, body: Array, fused: Fused) -> Finding:
