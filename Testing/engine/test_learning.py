@@ -171,7 +171,7 @@ def test_the_atlases_judge_bone_by_their_fit_around_it_and_by_their_vote():
     # A Gaussian of σ = 3 mm leaves 2 / (3 √(2π)) of a plate 2 mm thick.
     plate, grid = np.zeros(body.shape, bool), Grid(GRID.size, (2, 2, 2))
     plate[:, :, body.shape[2] // 2] = True
-    thin = atlas_quality(Image(plate, grid), body, replace(fused, bone=plate.astype(np.float32)))
+    thin = atlas_quality(Image(plate, grid), body, replace(fused, bone=plate.astype("f4"), fit=np.full_like(fit, 0.9)))
     assert thin == pytest.approx((2 * 0.9 + 0.7) / 3 - 0.3 * (0.7 - 0.266), abs=0.003)
 
 
