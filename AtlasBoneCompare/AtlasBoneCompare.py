@@ -10,9 +10,8 @@ sys.path.append(str(Path(__file__).parents[1] / "SAPPseudoCT"))
 import slicer
 from slicer.ScriptedLoadableModule import ScriptedLoadableModule
 
-from AtlasBoneCompareLib.logic import AtlasBoneCompareLogic
-from AtlasBoneCompareLib.showing import CASE_VIEWS
-from AtlasBoneCompareLib.widget import AtlasBoneCompareWidget
+from AtlasBoneCompareLib.showing import BIAS_VIEWS, CASE_VIEWS
+from AtlasBoneCompareLib.widget import AtlasBoneCompareLogic, AtlasBoneCompareWidget
 from SAPPseudoCTLib.about import describe
 
 __all__ = ["AtlasBoneCompare", "AtlasBoneCompareLogic", "AtlasBoneCompareWidget"]
@@ -28,4 +27,5 @@ class AtlasBoneCompare(ScriptedLoadableModule):
             "eye. To try it, press <b>Use the sample library</b> and then <b>Compare</b>.",
         )
         parent.dependencies = ["Models", "Plots", "SAPPseudoCT", "Tables"]
-        slicer.app.connect("startupCompleted()", CASE_VIEWS.register)
+        for views in (CASE_VIEWS, BIAS_VIEWS):
+            slicer.app.connect("startupCompleted()", views.register)

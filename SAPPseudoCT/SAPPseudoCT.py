@@ -7,9 +7,8 @@ from slicer.ScriptedLoadableModule import ScriptedLoadableModule
 
 from SAPPseudoCTLib.about import describe
 from SAPPseudoCTLib.interpreter import tidyPackages
-from SAPPseudoCTLib.logic import SAPPseudoCTLogic
-from SAPPseudoCTLib.views import RESULT_VIEWS
-from SAPPseudoCTLib.widget import SAPPseudoCTWidget
+from SAPPseudoCTLib.views import ATLAS_VIEWS, RESULT_VIEWS
+from SAPPseudoCTLib.widget import SAPPseudoCTLogic, SAPPseudoCTWidget
 from SAPPseudoCTLib.workspace import removeAbandoned
 
 __all__ = ["SAPPseudoCT", "SAPPseudoCTLogic", "SAPPseudoCTWidget"]
@@ -21,7 +20,7 @@ class SAPPseudoCT(ScriptedLoadableModule):
         describe(
             parent,
             "SAP Pseudo-CT",
-            "Makes a pseudo-CT and a 511 keV μ-map from a patient's MR, with a library of your own MR/CT pairs. "
+            "Makes a pseudo-CT and a 511 keV μ-map from a patient's MR, with a library of your own CTs or MR/CT pairs. "
             "To try it, press <b>Load sample data</b> and then <b>Generate</b>.",
         )
         parent.dependencies = ["Colors", "Markups", "SampleData", "SegmentEditor", "Segmentations", "Texts", "Volumes"]
@@ -41,9 +40,14 @@ class SAPPseudoCT(ScriptedLoadableModule):
             customDownloader=_sample,
         )
         RESULT_VIEWS.register()
+        ATLAS_VIEWS.register()
+        if hasattr(slicer.modules, "dicom"):
+            from SAPPseudoCTLib.dicomPlugin import register  # importable only if Slicer was built with DICOM
+
+            register()
 
 
 def _sample(_: object) -> None:
     slicer.util.selectModule("SAPPseudoCT")
     widget = slicer.util.getModuleWidget("SAPPseudoCT")
-    widget.start(widget.loadSampleData)
+    widget.start(widget.logic.loadSampleData)

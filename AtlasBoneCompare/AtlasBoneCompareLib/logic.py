@@ -1,12 +1,10 @@
 """AtlasBoneCompare for scripts. Whatever needs the engine returns a `Job` at once; `wait()` on it to block."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 
-from slicer.ScriptedLoadableModule import ScriptedLoadableModuleLogic
-
-from AtlasBoneCompareLib.scene.bias import takeBias
+from AtlasBoneCompareLib.scene.bias import takeAnatomy, takeBias
 from AtlasBoneCompareLib.scene.state import State
 from AtlasBoneCompareLib.scene.study import REVIEW
 from AtlasBoneCompareLib.scene.tables import metricsTable
@@ -14,17 +12,15 @@ from sapct.errors import InputError
 from sapct.library.manifest import image_path
 from sapct.report.study.tables import TABLES
 from sapct.synthesis.methods import METHODS
-from SAPPseudoCTLib.engine import sharedEngine
 from SAPPseudoCTLib.job import Job
-from SAPPseudoCTLib.logic import makeSample, sampleFolder
+from SAPPseudoCTLib.requests import Requests
 from SAPPseudoCTLib.scene.outbox import Outbox
-from SAPPseudoCTLib.scene.voxels import Node
+from SAPPseudoCTLib.scene.voxels import Node, Voxels
 
 
-class AtlasBoneCompareLogic(ScriptedLoadableModuleLogic):
-    def __init__(self) -> None:
-        super().__init__()
-        self.engine = sharedEngine()
+class Logic:
+    engine: Requests
+    getParameterNode: Callable[[], Node]
 
     @property
     def state(self) -> State:
@@ -32,7 +28,9 @@ class AtlasBoneCompareLogic(ScriptedLoadableModuleLogic):
         return State(self.getParameterNode())
 
     def useSampleLibrary(self) -> Job:
-        return makeSample().then(lambda: setattr(self.state, "library", sampleFolder() / "library"))
+        return self.engine.makeSample().then(
+            lambda: setattr(self.state, "library", self.engine.sampleFolder / "library")
+        )
 
     def check(self) -> None:
         """Raise unless the library, the methods and the packages that a study needs are there."""
@@ -53,6 +51,16 @@ class AtlasBoneCompareLogic(ScriptedLoadableModuleLogic):
         arguments += ["--no-curve"] * (not state.curves) + ["--overwrite"] * overwrite
         return self.engine.command("Compare", "compare", *arguments).then(self._takeStudy)
 
+    def validate(self, cases: Path | str, rivals: Mapping[str, str] | None = None, overwrite: bool = False) -> Job:
+        """Score the library on patients who are not in it. `rivals` names other programs' files in their folders."""
+        state = self.state
+        self.check()
+        arguments = [Path(cases).absolute(), f"--library={state.library}", f"--out={self._folder()}"]
+        arguments += [f"--methods={name}" for name in state.methods] + ["--overwrite"] * overwrite
+        arguments += [f"--rival={_fileName(name)}={file}" for name, file in (rivals or {}).items()]
+        settings = self.engine.settingsOption(state.settings)
+        return self.engine.command("Validate", "validate", *arguments, settings).then(self._takeStudy)
+
     def table(self) -> Node:
         """The table of the chosen group of measures, brought up to date."""
         return metricsTable(self.state, TABLES[self.state.get("group", 0)])
@@ -69,7 +77,8 @@ class AtlasBoneCompareLogic(ScriptedLoadableModuleLogic):
         arguments = [f"--pseudo-ct={method}={path}" for method, path in pseudoCts.items() if path]
         arguments += [f"--{name}={study.image(case, name)}" for name in ("ct", "mask")] + ["--as-it-lies"]
         arguments.append(f"--activity={image_path(Path(state.library), entry, 'pet')}")
-        return self._petBias("simulate", case, arguments, self.engine.outbox(), vois)
+        job = self._petBias("simulate", case, arguments, self.engine.outbox(), vois)
+        return job.then(lambda: takeAnatomy(state, Voxels.read(study.folder / study.cases[case]["images"]["ct"])))
 
     def measurePetBias(
         self, ct: Node, reference: Node, pets: Mapping[str, Node], vois: Node = None, samePatient: bool = False
@@ -82,7 +91,9 @@ class AtlasBoneCompareLogic(ScriptedLoadableModuleLogic):
         for number, (name, pet) in enumerate(pets.items()):
             arguments.append(f"--pet={_fileName(name)}={outbox.file(f'pet{number}', pet)}")
         arguments += ["--same-patient"] * samePatient
-        return self._petBias("measure", reference.GetName(), arguments, outbox, vois)
+        anatomy = outbox.file("ct", ct)
+        job = self._petBias("measure", reference.GetName(), arguments, outbox, vois)
+        return job.then(lambda: takeAnatomy(self.state, Voxels.read(anatomy)))
 
     def _petBias(self, mode: str, subject: str, arguments: list[str], outbox: Outbox, vois: Node) -> Job:
         if vois:

@@ -4,22 +4,23 @@ from collections.abc import Sequence
 
 import slicer
 
-from AtlasBoneCompareLib.scene.bias import biasMaps
+from AtlasBoneCompareLib.scene.bias import anatomy, biasMaps
 from AtlasBoneCompareLib.scene.case import CaseNodes
 from AtlasBoneCompareLib.scene.state import State
 from SAPPseudoCTLib.scene.voxels import Node
-from SAPPseudoCTLib.views import RESULT_VIEWS, Pane, SideBySide, faceFront
+from SAPPseudoCTLib.views import Pane, SideBySide, faceFront
 
 CASE_VIEWS = SideBySide("ABC", 72, with3D=True)
-_AT_ONCE = 4
+BIAS_VIEWS = SideBySide("Bias", 74)
+_AT_ONCE = 3
 
 
 def showCase(state: State, case: str, method: str) -> None:
-    """Show the real CT, the chosen method with those next to it in the table, and the bone in 3D."""
+    """Show the MR, the real CT, the chosen method with those next to it in the table, and the bone in 3D."""
     before, withErrors = state.shown(), state.get("errors", False)
     with slicer.util.WaitCursor(), slicer.util.RenderBlocker():
         nodes = CaseNodes(state, case, method)
-        panes = [Pane("Real CT", nodes.volume("ct"))]
+        panes = [Pane("MR", nodes.volume("mr")), Pane("Real CT", nodes.volume("ct"))]
         for name in _page(nodes.study.methods, method):
             errors = nodes.volume("distance_error", name) if withErrors else None
             panes.append(Pane(f"▶ {name}" if name == method else name, nodes.prediction(name), errors))
@@ -32,7 +33,9 @@ def showCase(state: State, case: str, method: str) -> None:
 
 def showBias(state: State, method: str) -> None:
     maps = biasMaps(state)
-    RESULT_VIEWS.show([Pane(name, maps[name]) for name in _page(list(maps), method)])
+    BIAS_VIEWS.show(
+        [Pane(name, anatomy(state) or maps[name], maps[name], opacity=0.8) for name in _page(list(maps), method)]
+    )
 
 
 def showChart(chart: Node) -> None:

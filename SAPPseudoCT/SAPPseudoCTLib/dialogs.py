@@ -4,6 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import ctk
 import qt
 import slicer
 
@@ -46,3 +47,38 @@ def fixHeight(widget: qt.QWidget, pixels: int) -> None:
 
 def rowHeight(widget: qt.QWidget) -> int:
     return qt.QFontMetrics(widget.font).height() + 6
+
+
+def showPath(editor: ctk.ctkPathLineEdit, path: str) -> None:
+    """Show a path, unless the field holds an equivalent one that the user may still be typing."""
+    if (editor.currentPath and str(Path(editor.currentPath).absolute())) != path:
+        quietly(editor, editor.setCurrentPath, path)
+
+
+def scrollTo(widget: qt.QWidget) -> None:
+    """Once the panel has been laid out."""
+    area = widget
+    while area and not area.inherits("QScrollArea"):
+        area = area.parentWidget()
+    if area:
+        qt.QTimer.singleShot(50, lambda: area.ensureWidgetVisible(widget))
+
+
+def asRows(table: qt.QTableWidget, *headings: str) -> None:
+    """A read-only table whose rows are chosen whole."""
+    table.columnCount, table.editTriggers = len(headings), qt.QAbstractItemView.NoEditTriggers
+    table.selectionMode, table.selectionBehavior = qt.QAbstractItemView.SingleSelection, qt.QAbstractItemView.SelectRows
+    table.setHorizontalHeaderLabels(headings)
+    table.horizontalHeader().setSectionResizeMode(qt.QHeaderView.ResizeToContents)
+    table.horizontalHeader().setSectionResizeMode(0, qt.QHeaderView.Stretch)
+    table.verticalHeader().hide()
+    table.verticalHeader().defaultSectionSize = rowHeight(table)
+
+
+def nodeSelector(className: str, tip: str) -> qt.QWidget:
+    selector = slicer.qMRMLNodeComboBox()
+    selector.nodeTypes, selector.toolTip, selector.noneEnabled, selector.renameEnabled = [className], tip, True, True
+    selector.showChildNodeTypes = selector.selectNodeUponCreation = False
+    selector.addEnabled = selector.removeEnabled = False
+    selector.setMRMLScene(slicer.mrmlScene)
+    return selector

@@ -12,8 +12,6 @@ import slicer
 from SAPPseudoCTLib.packages import DEFAULT, PACKAGES, Packages, recordUse, removeUnused
 from SAPPseudoCTLib.workspace import anyInUse
 
-PYTHON_SETTING = "SAPPseudoCT/Python"
-
 
 @dataclass(frozen=True)
 class Interpreter:
@@ -39,7 +37,14 @@ def enginePython() -> Interpreter:
 
 def otherPython() -> str:
     """The application setting that names a Python to use instead of Slicer's; empty if there is none."""
-    return slicer.util.settingsValue(PYTHON_SETTING, "")
+    return remembered("Python")
+
+
+def remembered(name: str, value: str | None = None) -> str:
+    """An application setting, which outlasts the scene. `value` replaces it."""
+    if value is not None:
+        slicer.app.userSettings().setValue(f"SAPPseudoCT/{name}", value)
+    return slicer.util.settingsValue(f"SAPPseudoCT/{name}", "")
 
 
 def dataFolder() -> Path:

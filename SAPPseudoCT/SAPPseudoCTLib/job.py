@@ -8,6 +8,8 @@ from typing import Any
 
 from SAPPseudoCTLib.packages import DEFAULT, Packages
 
+Event = dict[str, Any]
+
 
 class EngineError(RuntimeError):
     """The engine refused a job, was cancelled or stopped. The message is meant for the user."""
@@ -32,6 +34,8 @@ class Job:
     onStep: Callable[[dict[str, Any]], None] = lambda event: None
     names: dict[str, str] = field(default_factory=dict)
     """For each temporary file's path, the node name that replaces it in error messages."""
+    owner: object = None
+    """The panel that started it, and alone shows what came of it."""
     stage: str = ""
     done: int = 0
     total: int = 0

@@ -14,7 +14,7 @@ from sapct.errors import InputError
 from SAPPseudoCTLib.dialogs import confirmed, loadPanel, quietly
 from SAPPseudoCTLib.engine import sharedEngine
 from SAPPseudoCTLib.interpreter import packagesFolder
-from SAPPseudoCTLib.job import EngineError, NotInstalledError
+from SAPPseudoCTLib.job import EngineError, Job, NotInstalledError
 from SAPPseudoCTLib.packages import DEFAULT, Packages
 from SAPPseudoCTLib.panels.progress import ProgressPanel
 from SAPPseudoCTLib.scene.voxels import Node
@@ -68,6 +68,9 @@ class ModuleWidget(ScriptedLoadableModuleWidget, VTKObservationMixin):
         """The nodes whose content the panels depend on."""
         return []
 
+    def update(self) -> None:
+        """Refresh the widgets that are in no panel."""
+
     def refreshSoon(self, *_: object) -> None:
         if self.parent.isEntered:
             self._timer.start(0)
@@ -76,7 +79,9 @@ class ModuleWidget(ScriptedLoadableModuleWidget, VTKObservationMixin):
         if slicer.mrmlScene.IsBatchProcessing():
             return
         self.removeObservers(self._onChange)
-        self.addObserver(self.logic.getParameterNode(), vtk.vtkCommand.ModifiedEvent, self._onChange)
+        self.update()
+        for node in {self.logic.getParameterNode(), self.logic.state.node}:
+            self.addObserver(node, vtk.vtkCommand.ModifiedEvent, self._onChange)
         for node in set(filter(None, self.watched())):
             for event in _CHANGES:
                 self.addObserver(node, event, self._onChange)
@@ -86,13 +91,26 @@ class ModuleWidget(ScriptedLoadableModuleWidget, VTKObservationMixin):
     def attempt(self, action: Callable[[], object]) -> None:
         """Run a user's action. Errors are shown in the panel; missing packages are offered for download."""
         self.progress.say("")
+        before = self.engine.job
         try:
             action()
         except NotInstalledError as error:
             self._offer(error.packages, action)
         except (InputError, EngineError, OSError) as error:
             self.progress.say(str(error))
+        if self.engine.job and self.engine.job is not before:
+            self.engine.job.owner = self.progress
         self.refreshSoon()
+
+    def thenShow(self, job: Job, show: Callable[[Any], object]) -> None:
+        """Call `show` with the state when the job has succeeded, unless it is another patient's turn by then."""
+        patient = self.logic.state.node
+        job.then(lambda: show(self.logic.state) if self.logic.state.node == patient else None)
+
+    def mayBorrow(self, node: Node) -> bool:
+        """Ask before another patient's node is used for this one."""
+        owner, own = self.logic.state.owner(node), self.logic.state.name
+        return not owner or confirmed(f"“{node.GetName()}” belongs to {owner.name}. Use it for {own} too?")
 
     def start(self, action: Callable[[], object]) -> None:
         """Like `attempt`, for an action that needs the engine: offer to install its packages first."""

@@ -8,13 +8,11 @@ import signal
 from collections import deque
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
 
 import qt
 
 from SAPPseudoCTLib.interpreter import Interpreter
-
-Event = dict[str, Any]
+from SAPPseudoCTLib.job import Event
 
 
 class Child:

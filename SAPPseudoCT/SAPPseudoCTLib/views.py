@@ -11,6 +11,7 @@ from SAPPseudoCTLib.scene.voxels import Node
 
 _MOST_PANES = 6
 _IN_A_ROW = 3
+_LABEL_OPACITY = 0.35
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,10 @@ class Pane:
     background: Node
     foreground: Node = None
     label: Node = None
+    opacity: float = 1.0
+    """Of the foreground."""
+    outlined: bool = False
+    """Whether the labels are."""
 
 
 @dataclass(frozen=True)
@@ -57,8 +62,9 @@ class SideBySide:
             layers.SetBackgroundVolumeID(_id(pane.background))
             layers.SetForegroundVolumeID(_id(pane.foreground))
             layers.SetLabelVolumeID(_id(pane.label))
-            layers.SetForegroundOpacity(1.0)
-            layers.SetLabelOpacity(0.6)
+            layers.SetForegroundOpacity(pane.opacity)
+            layers.SetLabelOpacity(1.0 if pane.outlined else _LABEL_OPACITY)
+            logic.GetSliceNode().SetUseLabelOutline(pane.outlined)
             layers.SetLinkedControl(True)
             layers.SetHotLinkedControl(True)
             _updateLegends(layers)
@@ -77,6 +83,14 @@ class SideBySide:
             across, _, depth = first.GetFieldOfView()
             view.SetFieldOfView(across, across * height / width, depth)
             view.UpdateMatrices()
+
+    def clear(self) -> None:
+        """Empty the views, also those that the present layout does not show."""
+        for n in range(_MOST_PANES):
+            if layers := slicer.mrmlScene.GetSingletonNode(f"{self.tag}{n}", "vtkMRMLSliceCompositeNode"):
+                layers.SetBackgroundVolumeID(None)
+                layers.SetForegroundVolumeID(None)
+                layers.SetLabelVolumeID(None)
 
     def sliceViewIds(self) -> list[str]:
         return [f"vtkMRMLSliceNode{self.tag}{n}" for n in range(_MOST_PANES)]
@@ -107,17 +121,20 @@ class SideBySide:
         return f'<layout type="grid">{items}</layout>'
 
 
-RESULT_VIEWS = SideBySide("SAP", 71)
+RESULT_VIEWS, ATLAS_VIEWS = SideBySide("SAP", 71), SideBySide("Atlas", 73)
 
 
-def showStandard(background: Node, label: Node = None, fit: bool = False) -> None:
-    """One volume in the red, yellow and green views."""
+def showStandard(background: Node, label: Node = None, fit: bool = False, bringUp: bool = True) -> None:
+    """One volume in the red, yellow and green views. `bringUp` changes a layout that has none of them."""
     manager = slicer.app.layoutManager()
-    if not any(manager.sliceWidget(name).visible for name in ("Red", "Yellow", "Green") if manager.sliceWidget(name)):
+    views = list(filter(None, map(manager.sliceWidget, ("Red", "Yellow", "Green"))))
+    if bringUp and not any(view.visible for view in views):
         manager.setLayout(slicer.vtkMRMLLayoutNode.SlicerLayoutFourUpView)
         slicer.app.sendPostedEvents()
-    for name in ("Red", "Yellow", "Green"):
-        logic = manager.sliceWidget(name).sliceLogic()
+    for view in filter(None, map(manager.sliceWidget, ("Red", "Yellow", "Green"))):
+        logic = view.sliceLogic()
+        logic.GetSliceCompositeNode().SetForegroundVolumeID(None)
+        logic.GetSliceCompositeNode().SetLabelOpacity(_LABEL_OPACITY)
         logic.GetSliceCompositeNode().SetBackgroundVolumeID(_id(background))
         logic.GetSliceCompositeNode().SetLabelVolumeID(_id(label))
         _updateLegends(logic.GetSliceCompositeNode())

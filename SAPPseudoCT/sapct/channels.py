@@ -90,6 +90,12 @@ CHANNELS = {
     )
 }
 
+MASKS = {
+    "body_mask": "a corrected body mask, in place of the one that would be found",
+    "lung_mask": "a corrected lung mask, in place of the one that would be found",
+    "bone_mask": "a bone mask, such as another program's, in place of the bone that would be found",
+}
+"""The masks that a user may give."""
 OF_A_PATIENT = tuple(name for name in CHANNELS if name != "ct")
 """The channels that a pseudo-CT can be made from: all but the reference CT."""
 OF_A_CASE = tuple(name for name, channel in CHANNELS.items() if channel.stored_as)

@@ -69,6 +69,7 @@ _GROUPS = {
             "lungs",
             "check",
         ),
+        Kind("lung-erased", "A given lung mask leaves out dark tissue beside its lungs.", "It becomes soft tissue."),
         Kind("one-lung", "Over 85 % of the lung mask is on one side.", part="lungs", severity="check"),
         Kind("doubtful-seed", "A lung seed's region is under 150 ml.", "It is taken as lung.", "lungs", "check"),
         Kind("no-skin", "The body fills the whole image.", part="body", severity="check"),
@@ -120,6 +121,18 @@ _GROUPS = {
         Kind("target-in-library", "The patient is one of the atlases, which flatters the result."),
         Kind("target-in-training", "The patient is excluded, but the network was trained on them.", severity="check"),
         Kind("not-learned", "`sap-plus` has no network to use.", "The atlases are only fused.", "bone", "check"),
+    ),
+    "A bone mask, and corrections by hand": (
+        Kind("bone-mask", "The given mask agrees with the method's bone by Dice 0.6 or more.", "It is used."),
+        Kind("bone-mask-doubtful", "By less, or the method has no bone.", "It is used.", "bone", "check"),
+        Kind(
+            "bone-mask-wrong",
+            "It lies outside the body or in the lungs, or has an implausible volume.",
+            _REJECTED,
+            "bone",
+            "fail",
+        ),
+        Kind("corrected", "One kind of correction, with the volume that it changed.", "It is in the images."),
     ),
     "An earlier CT": (
         Kind("earlier-ct-fit", "Its bones correlate with the MR by at least 0.5.", "They are used."),

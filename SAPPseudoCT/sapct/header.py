@@ -37,7 +37,9 @@ class Header:
     results: Path | None = None
     """For a run's result, that run's folder."""
     rejected: bool = False
-    """Whether it is of a run whose verdict is fail."""
+    """Whether it is of a run whose verdict is fail, or that its reviewer rejected."""
+    study: str = field(default="", repr=False)
+    """For a volume from Slicer, which has no DICOM file: its patient's and study's tags, as DICOM JSON."""
 
 
 def joined(headers: Iterable[Header | None]) -> Header | None:

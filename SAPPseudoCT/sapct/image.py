@@ -1,6 +1,7 @@
 """Voxels and where they are in the patient.
 
-Arrays are indexed [z, y, x]. Geometry follows ITK: x, y, z order, millimetres, LPS.
+Arrays are indexed [z, y, x]. Geometry follows ITK: x, y, z order, millimetres, LPS. SimpleITK is imported late, so
+that Slicer can use the rest in its own process.
 """
 
 from __future__ import annotations
@@ -8,14 +9,16 @@ from __future__ import annotations
 import itertools
 import math
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import SimpleITK as sitk
 from numpy.typing import ArrayLike, NDArray
 
 from sapct.findings import Point
 from sapct.header import Header
+
+if TYPE_CHECKING:
+    import SimpleITK as sitk
 
 Array = NDArray[Any]
 
@@ -144,6 +147,8 @@ class Image:
             >>> sapct.Image.from_sitk(sitk.Image((2, 3, 4), sitk.sitkInt16)).array.shape
             (4, 3, 2)
         """
+        import SimpleITK as sitk
+
         grid = Grid(image.GetSize(), image.GetSpacing(), image.GetOrigin(), image.GetDirection())
         return cls(sitk.GetArrayFromImage(image), grid)
 
@@ -157,6 +162,8 @@ class Image:
             >>> sapct.read_ct("patient/ct.nii.gz").to_sitk().GetSpacing()
             (7.0, 7.0, 8.0)
         """
+        import SimpleITK as sitk
+
         image = sitk.GetImageFromArray(self.array.view(np.uint8) if self.array.dtype == bool else self.array)
         image.SetSpacing(self.grid.spacing)
         image.SetOrigin(self.grid.origin)
@@ -182,6 +189,8 @@ class Image:
 
     def resampled(self, grid: Grid, outside: float = 0.0, *, labels: bool = False) -> Image:
         """This image on another grid: linear, nearest for `labels`; a mask keeps what is at least half inside."""
+        import SimpleITK as sitk
+
         if grid.matches(self.grid):
             return Image(self.array, grid)
         if self.array.dtype == bool:
@@ -197,6 +206,14 @@ class Image:
             outputPixelType=sitk.sitkUnknown if labels else sitk.sitkFloat32,
         )
         return Image(sitk.GetArrayFromImage(resampled), grid)
+
+    def sampled(self, grid: Grid, order: int) -> Array:
+        """The values on a small grid, by splines of that order; the edge continues. Unlike `resampled`, no copy."""
+        from scipy.ndimage import affine_transform
+
+        start = self.grid.index(grid.origin)
+        steps = np.transpose([self.grid.index(grid.point(step)) - start for step in np.eye(3)])
+        return affine_transform(self.array, steps, start, grid.shape, np.float32, order, "nearest")
 
     def field_of_view(self, grid: Grid) -> Array:
         """Which voxels of another grid this image has data for."""

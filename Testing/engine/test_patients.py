@@ -9,7 +9,7 @@ from scans import ball, cropped, dice, heights, kinds, painted, shoulder_void, t
 from sapct.errors import InputError
 from sapct.image import Image
 from sapct.phantom import make_patient
-from sapct.preprocess.correction import SOFT_TISSUE
+from sapct.preprocess.signal import SOFT_TISSUE
 
 ALL = slice(None)
 

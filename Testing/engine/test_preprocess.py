@@ -6,10 +6,11 @@ import SimpleITK as sitk
 from scipy import ndimage
 
 from sapct.image import Grid, Image
-from sapct.preprocess.correction import SOFT_TISSUE, preprocess
+from sapct.preprocess.correction import preprocess
 from sapct.preprocess.diffusion import diffuse
 from sapct.preprocess.intensity import fuzzy_c_means, landmarks, standardise
 from sapct.preprocess.scan import Scan
+from sapct.preprocess.signal import SOFT_TISSUE
 from sapct.settings.sections import Intensity, Preprocess
 
 

@@ -21,9 +21,9 @@ from sapct.synthesis.methods import METHODS
 
 ENGINE = Path(sapct.__file__).parent
 DOCS = Path(__file__).parents[2] / "docs"
-LAYERS = """version errors progress channels findings header image attenuation numerics storage files settings
-preprocess simulation registration library synthesis quality evaluation phantom report pet export pipeline study
-worker cli""".split()  # noqa: SIM905
+LAYERS = """version errors progress channels labels findings header image attenuation numerics storage files settings
+preprocess manual simulation registration library synthesis quality evaluation phantom report pet export pipeline
+study worker cli""".split()  # noqa: SIM905
 
 
 def imports(path):

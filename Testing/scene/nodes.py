@@ -84,9 +84,13 @@ def centre_ras(image):
 def reloaded(scene, folder):
     """The scene after saving it as a bundle and loading that into a new one."""
     assert scene.WriteToMRB(str(folder / "scene.mrb"))
+    return from_bundle(folder / "scene.mrb", folder)
+
+
+def from_bundle(path, folder):
     again, cache, files = new_scene(), slicer.vtkCacheManager(), slicer.vtkDataIOManager()
     cache.SetRemoteCacheDirectory(str(folder / "cache"))
     files.SetCacheManager(cache)
     again[0].SetDataIOManager(files)
-    assert again[0].ReadFromMRB(str(folder / "scene.mrb"))
+    assert again[0].ReadFromMRB(str(path))
     return again

@@ -47,8 +47,10 @@ def test_the_catalog_entry_and_its_pictures_agree_with_cmake():
 
 
 def test_slicer_imports_nothing_of_the_engine_that_needs_a_package():
-    """Slicer's own Python has none of the engine's packages, and must never load its ITK."""
+    """Of the engine's packages Slicer's own Python has numpy, scipy and pydicom, and must never load another ITK."""
     sources = [path.read_text(encoding="utf-8") for path in ROOT.glob("*/*Lib/**/*.py")]
-    modules = {name for source in sources for name in re.findall(r"^from (sapct\S*) import", source, re.MULTILINE)}
+    modules = {name for source in sources for name in re.findall(r"^ *from (sapct\S*) import", source, re.MULTILINE)}
     assert "sapct.settings" in modules
-    subprocess.run([sys.executable, "-S", "-c", f"import {', '.join(modules)}"], cwd=ROOT / "SAPPseudoCT", check=True)
+    absent = ("SimpleITK", "numba", "jax", "nibabel", "matplotlib", "jinja2", "isal", "psutil", "threadpoolctl", "tqdm")
+    script = f"import sys; sys.modules.update(dict.fromkeys({absent})); import {', '.join(modules)}"
+    subprocess.run([sys.executable, "-c", script], cwd=ROOT / "SAPPseudoCT", check=True)

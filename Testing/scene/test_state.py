@@ -16,6 +16,13 @@ from SAPPseudoCTLib.scene.voxels import arrayOf
 
 ATLASES = ["first one", 'a "second" <b>;']
 LABELS = ["first one", "a ”second” <b>;"]
+IMAGES = {
+    "preprocess": {"preprocessed": "image"},
+    "body": {"body": "mask"},
+    "lungs": {"lungs": "mask"},
+    "mumap": {"bone": "mask"},
+}
+RECORD = {"settings": Settings().as_dict()}
 
 
 @pytest.fixture
@@ -27,7 +34,11 @@ def take(state, tmp_path):
 
     def one(step, **images):
         event = {"images": {role: str(tmp_path / f"{name}.nii") for role, name in images.items()}, "atlases": ATLASES}
-        takeStep(state, event | {"step": step, "report": tmp_path / "report.html"}, state.signatures()[step])
+        takeStep(
+            state,
+            event | {"step": step, "report": tmp_path / "report.html", "record": RECORD},
+            state.signatures()[step],
+        )
 
     return one
 
@@ -37,7 +48,7 @@ def finished(state, take):
     state.method = "sap"
     last = {"pseudo_ct": "image", "mumap": "image", "uncertainty": "image", "bone": "mask", "asm": "mask"}
     for step in STAGES:
-        take(step, **{"body": {"body": "mask"}, "lungs": {"lungs": "mask"}, "mumap": last}.get(step, {}))
+        take(step, **(IMAGES | {"mumap": last}).get(step, {}))
     return state
 
 
@@ -53,7 +64,7 @@ def erase_a_slice(node):
 def test_results_are_proper_nodes_in_one_folder(finished):
     tree = finished.scene.GetSubjectHierarchyNode()
     parents = {tree.GetItemParent(tree.GetItemByDataNode(finished.output(role))) for role in finished.outputRoles()}
-    assert [tree.GetItemName(item) for item in parents] == ["Pseudo-CT of MR"]
+    assert [tree.GetItemName(item) for item in parents] == [f"Results of MR ({finished.tag})"]
     assert finished.output("pseudo_ct").GetDisplayNode().GetWindow() == 1500
     assert finished.output("mumap").GetVoxelValueUnits().GetCodeValue() == "/cm"
     assert finished.output("uncertainty").GetVoxelValueUnits().GetCodeMeaning() == "HU"
@@ -132,10 +143,10 @@ def test_a_saved_scene_restores_settings_corrections_and_states(finished, take, 
     erase_a_slice(finished.output("body"))
     finished.library, finished.excluded = tmp_path / "a & b", ATLASES
     for step in STAGES:
-        take(step)
+        take(step, **IMAGES.get(step, {}))
     finished.change({"corrections.lesion_suv": 3})
     scene, _logics = reloaded(finished.scene, tmp_path)
-    again = State(scene.GetFirstNodeByClass("vtkMRMLScriptedModuleNode"))
+    again = State(scene.GetFirstNodeByName("SAPPseudoCT"))
     assert stale(again) == ["correct", "mumap"]
     assert again.correction("body")
     assert not again.correction("lungs")
@@ -161,7 +172,7 @@ def test_an_atlas_mask_that_is_edited_in_place_makes_stale_what_reads_it(state, 
     write_manifest(Manifest({}, [entry]), tmp_path)
     state.library = tmp_path
     for step in STAGES:
-        take(step, **{"body": {"body": "mask"}, "lungs": {"lungs": "mask"}, "mumap": {"bone": "mask"}}.get(step, {}))
+        take(step, **IMAGES.get(step, {}))
     assert stale(state) == []
     image_path(tmp_path, entry, "lungs").write_bytes(b"corrected")
     assert stale(state) == ["select", "regress", "correct", "mumap"]
@@ -179,8 +190,12 @@ def test_an_earlier_ct_without_a_library_chooses_dixon_until_a_method_is_chosen(
 def test_the_sources_of_an_earlier_ct_are_a_named_label_map_of_that_run_alone(finished, take, tmp_path):
     finished.setInput("earlier_ct", finished.input("mr"))
     assert stale(finished) == ["mumap"]
-    event = {"step": "mumap", "images": {"sources": str(tmp_path / "mask.nii")}, "report": tmp_path / "report.html"}
-    takeStep(finished, event | {"record": {"earlier_ct": {"sources": {"bone": 9, "MR": 91}}}}, "key")
+    event = {
+        "step": "mumap",
+        "images": dict.fromkeys(("sources", "bone"), tmp_path / "mask.nii"),
+        "report": tmp_path / "report.html",
+    }
+    takeStep(finished, event | {"record": RECORD | {"earlier_ct": {"sources": {"bone": 9, "MR": 91}}}}, "key")
     assert finished.output("sources").GetDisplayNode().GetColorNode().GetColorName(2) == "MR"
     assert finished.output("asm").GetDisplayNode().GetColorNode().GetColorName(1) == LABELS[0]
     take("mumap", bone="mask")

@@ -10,12 +10,13 @@ from nodes import LEFT_HANDED, OBLIQUE, PEAK, ball, blob
 from vtk.util.numpy_support import vtk_to_numpy
 
 from AtlasBoneCompareLib.scene.case import CaseNodes
-from AtlasBoneCompareLib.scene.errors import errorSurface, largestErrors
+from AtlasBoneCompareLib.scene.errors import errorSurface
 from AtlasBoneCompareLib.scene.state import State
 from AtlasBoneCompareLib.scene.study import Study
 from AtlasBoneCompareLib.scene.tables import chartByAtlases, chartByMethod, metricsTable
 from sapct.errors import InputError
 from sapct.report.study.tables import TABLES
+from SAPPseudoCTLib.scene.peaks import peaks
 from SAPPseudoCTLib.scene.voxels import Voxels
 
 
@@ -100,7 +101,7 @@ def test_only_one_patient_is_in_the_scene(compared):
 def test_the_next_largest_error_is_somewhere_else():
     errors = Voxels(np.zeros((20, 24, 28), np.float32), OBLIQUE)
     errors.array[2, 2, 2], errors.array[2, 2, 3], errors.array[18, 20, 25] = 9, 8, 4
-    assert list(largestErrors(errors)) == [
+    assert list(peaks(errors)) == [
         (9, pytest.approx((OBLIQUE @ (2, 2, 2, 1))[:3])),
         (4, pytest.approx((OBLIQUE @ (25, 20, 18, 1))[:3])),
     ]

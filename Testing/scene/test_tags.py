@@ -22,7 +22,9 @@ DATABASE = {
 
 @pytest.fixture
 def loaded(scene, monkeypatch):
-    database = SimpleNamespace(fileForInstance=DATABASE.get, instanceValue=lambda uid, tag: DATABASE[uid].get(tag, ""))
+    database = SimpleNamespace(
+        fileForInstance=lambda uid: uid * (uid in DATABASE), instanceValue=lambda uid, tag: DATABASE[uid].get(tag, "")
+    )
     monkeypatch.setattr(slicer, "dicomDatabase", database, raising=False)
 
     def load(uid):

@@ -6,10 +6,10 @@ import qt
 
 from AtlasBoneCompareLib.panels.metrics import UI
 from AtlasBoneCompareLib.scene.case import CaseNodes
-from AtlasBoneCompareLib.scene.errors import largestErrors
 from AtlasBoneCompareLib.showing import showCase
 from SAPPseudoCTLib.dialogs import loadPanel
 from SAPPseudoCTLib.moduleWidget import ModuleWidget
+from SAPPseudoCTLib.scene.peaks import peaks
 from SAPPseudoCTLib.scene.voxels import Voxels
 from SAPPseudoCTLib.views import jumpTo
 
@@ -68,7 +68,7 @@ class ReviewPanel:
             if not errors:
                 self._peakText = "This method found no bone, so there is no distance to it."
                 return
-            self._peaks = enumerate(largestErrors(Voxels.ofVolume(errors)), 1)
+            self._peaks = enumerate(peaks(Voxels.ofVolume(errors)), 1)
         if peak := next(self._peaks, None):
             number, (millimetres, position) = peak
             self._peakText = f"Error {number}: {millimetres:.1f} mm."

@@ -14,6 +14,7 @@ from SAPPseudoCTLib.scene.voxels import Node, Voxels
 _OF_CASE = "case."
 _ERRORS = Look("distance error", (0, 10), ("mm", "mm"), "vtkMRMLColorTableNodeFileColdToHotRainbow.txt", "mm")
 _LOOKS = {
+    "mr": Look("MR"),
     "ct": CT,
     "pseudo_ct": replace(CT, name="pseudo-CT"),
     "bone": Look("bone", (0, 1.2)),

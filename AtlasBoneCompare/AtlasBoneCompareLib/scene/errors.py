@@ -1,6 +1,4 @@
-"""A distance-error map's peaks, and its values on the bone's surface."""
-
-from collections.abc import Iterator
+"""A distance-error map's values on the bone's surface."""
 
 import numpy as np
 import slicer
@@ -10,18 +8,6 @@ from vtk.util import numpy_support
 from SAPPseudoCTLib.scene.voxels import Voxels
 
 ERROR_ARRAY = "Distance error"
-_APART_MM = 30.0
-
-
-def largestErrors(errors: Voxels) -> Iterator[tuple[float, list[float]]]:
-    """The largest errors as (mm, RAS position), in descending order and well separated from each other."""
-    indices = np.argwhere(errors.array > 0)
-    values, positions = errors.array[tuple(indices.T)], errors.ras(indices)
-    while len(values):
-        top = values.argmax()
-        yield float(values[top]), positions[top].tolist()
-        far = np.linalg.norm(positions - positions[top], axis=1) > _APART_MM
-        values, positions = values[far], positions[far]
 
 
 def errorSurface(bone: Voxels, errors: Voxels) -> vtk.vtkPolyData:

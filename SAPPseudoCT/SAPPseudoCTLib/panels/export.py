@@ -1,54 +1,154 @@
-"""Writing the pseudo-CT and the μ-map for other software."""
+"""Writing the results for other software, and the corrected PET."""
+
+from pathlib import Path
 
 import qt
 import slicer
 
-from SAPPseudoCTLib.dialogs import UI, askFolder, confirmed, loadPanel
+from sapct.files.formats import image_extension
+from SAPPseudoCTLib import showing
+from SAPPseudoCTLib.dialogs import askFolder, confirmed, nodeSelector, quietly, showPath
+from SAPPseudoCTLib.form import Form
+from SAPPseudoCTLib.logic import Logic
+from SAPPseudoCTLib.logic.base import needed
 from SAPPseudoCTLib.moduleWidget import ModuleWidget
 
-_CT, _FILE, _TEMPLATE = range(3)
-_KINDS = {
-    _CT: (
-        "Pseudo-CT as DICOM",
-        "Optional: the MR's DICOM files, for the patient, the study and the frame of reference.",
-    ),
-    _FILE: ("μ-map as NIfTI, NRRD or STIR Interfile", ""),
-    _TEMPLATE: ("μ-map as the scanner's DICOM", "The scanner's own μ-map series of this patient, as the template."),
-}
-_REJECTED = "This result failed its checks:\n\n{}\n\nExport it all the same, marked as rejected?"
-_FILTERS = "NIfTI (*.nii.gz *.nii);;NRRD (*.nrrd);;STIR Interfile (*.hv)"
+_CT, _TEMPLATE, _FOLDER = "Pseudo-CT as DICOM", "μ-map as the scanner's DICOM", "All results, with the report"
+_FILES = {"μ-map as NIfTI": ".nii.gz", "μ-map as NRRD": ".nrrd", "μ-map as STIR Interfile": ".hv"}
+_STALE = "This result is stale: an input, a mask or a setting has changed since it was made.\n\nUse it all the same?"
+_REJECTED = "This result {}\n\nUse it all the same, marked as rejected?"
+_NAMELESS = (
+    "The MR was not loaded from DICOM, so this series would have no patient and no study. "
+    "To give it those, choose the MR's DICOM folder.\n\nExport it without a name?"
+)
+_OWN_MUMAP = "The scanner's own μ-map of this patient: its folder, or one of its files."
+
+
+def cleared(logic: Logic) -> dict[str, bool] | None:
+    """Ask about a stale or rejected result. Returns what the user allows, or None if they decline."""
+    if logic.isStale and not confirmed(_STALE):
+        return None
+    failed, review = logic.verdict().get("overall") == "fail", logic.state.review
+    why = "\n\n".join(["failed its checks:", *logic.verdict()["reasons"]]) if failed else ""
+    if logic.isRejected and not confirmed(_REJECTED.format(why or f"was rejected by {review['name']}.")):
+        return None
+    return {"allowStale": logic.isStale, "allowRejected": logic.isRejected}
 
 
 class ExportPanel:
+    """What is chosen here belongs to the patient, so none of it can reach the next one's files."""
+
     def __init__(self, parent: qt.QWidget, module: ModuleWidget) -> None:
-        self.ui, self._module = loadPanel(UI / "SAPPseudoCTExport.ui", parent), module
-        self.ui.kind.addItems([title for title, _ in _KINDS.values()])
-        self.ui.kind.connect("currentIndexChanged(int)", module.refreshSoon)
-        self._folderIsFor: object = None
-        module.onClick(self.ui.exportButton, self._export, needsEngine=True)
+        self._module = module
+        form = self.ui = Form(parent)
+        volume = "vtkMRMLScalarVolumeNode"
+        form.row("What:", kind=form.choice((_CT, *_FILES, _TEMPLATE, _FOLDER), "The image and its format."))
+        form.row("MR's DICOM:", mr=form.path("For the patient and the study, if the MR was not loaded from DICOM."))
+        form.row("Template:", mumap=form.path(_OWN_MUMAP))
+        form.row("On the grid of:", pet=nodeSelector(volume, "With None the μ-map keeps its own grid."))
+        form.row("Smoothing:", smoothing=form.number((0, 99), 0, "mm", decimals=1))
+        form.row("Couch and coils:", hardware=nodeSelector(volume, "A μ-map of the hardware, in cm⁻¹, to add."))
+        form.row("", exportButton=form.button("Export…", "Choose where to write it."))
+        form.smoothing.toolTip = "The full width at half maximum of a Gaussian; 0 is none."
+        form.kind.connect("currentIndexChanged(int)", module.refreshSoon)
+        for role in ("mr", "mumap"):
+            keepPath(getattr(form, role), role, module)
+        for role in ("pet", "hardware"):
+            choose = lambda node, role=role: module.attempt(lambda: self._choose(role, node))  # noqa: E731
+            getattr(form, role).connect("nodeActivated(vtkMRMLNode*)", choose)
+        module.onClick(form.exportButton, self._export, needsEngine=True)
 
     def refresh(self) -> None:
-        ui, kind, state = self.ui, self.ui.kind.currentIndex, self._module.logic.state
-        if (state.input("mr"), kind) != self._folderIsFor:
-            # One patient's DICOM files must not lend their name to the next patient's export.
-            self._folderIsFor, ui.dicom.currentPath = (state.input("mr"), kind), ""
-        ui.dicomRow.visible, ui.gridRow.visible, ui.mumapRows.visible = kind != _FILE, kind == _FILE, kind != _CT
-        ui.dicom.toolTip = _KINDS[kind][1]
-        ui.exportButton.enabled = bool(state.output("pseudo_ct")) and not self._module.engine.busy
+        ui, kind, state = self.ui, self.ui.kind.currentText, self._module.logic.state
+        for role in ("mr", "mumap"):
+            showPath(getattr(ui, role), state.get("dicom", {}).get(role, ""))
+        for role in ("pet", "hardware"):
+            quietly(getattr(ui, role), getattr(ui, role).setCurrentNode, state.forExport(role))
+        isMumap = kind in (*_FILES, _TEMPLATE)
+        ui.show(mr=kind == _CT, mumap=kind == _TEMPLATE, pet=kind in _FILES, smoothing=isMumap, hardware=isMumap)
+        ui.exportButton.enabled = bool(state.output("bone")) and not self._module.engine.busy
+
+    def _choose(self, role: str, volume: object) -> None:
+        if role == "hardware" or not volume or self._module.mayBorrow(volume):
+            self._module.logic.state.setForExport(role, volume)
 
     def _export(self) -> None:
-        ui, logic, kind = self.ui, self._module.logic, self.ui.kind.currentIndex
-        rejected = logic.verdict().get("overall") == "fail"
-        if rejected and not confirmed(_REJECTED.format("\n".join(logic.verdict()["reasons"]))):
+        logic, kind = self._module.logic, self.ui.kind.currentText
+        state, dicom = logic.state, logic.state.get("dicom", {})
+        if (allowed := cleared(logic)) is None:
             return
-        options = {"smoothMm": ui.smoothing.value, "hardware": ui.hardware.currentNode(), "allowRejected": rejected}
-        if kind == _FILE:
-            if path := qt.QFileDialog.getSaveFileName(slicer.util.mainWindow(), "Export", "mumap.nii.gz", _FILTERS):
-                logic.exportMumap(path, pet=ui.pet.currentNode(), overwrite=True, **options)
-        elif kind == _TEMPLATE and not ui.dicom.currentPath:
-            self._module.progress.say("Choose the DICOM folder of the scanner's own μ-map of this patient.")
+        options = {"smoothMm": self.ui.smoothing.value, "hardware": state.forExport("hardware"), **allowed}
+        if kind in _FILES:
+            if path := _askFile(_FILES[kind]):
+                logic.exportMumap(path, pet=state.forExport("pet"), overwrite=True, **options)
+        elif kind == _FOLDER:
+            if folder := askFolder("An empty folder for the results"):
+                logic.saveResults(folder)
+        elif kind == _TEMPLATE:
+            template = needed(dicom.get("mumap"), "Choose the scanner's own μ-map of this patient as the template.")
+            if folder := askFolder("An empty folder for the DICOM files"):
+                logic.exportMumap(folder, template=template, **options)
+        elif (dicom.get("mr") or not logic.isNameless or confirmed(_NAMELESS)) and (
+            folder := askFolder("An empty folder for the DICOM files")
+        ):
+            logic.exportCt(folder, dicom.get("mr", ""), **allowed)
+
+
+class CorrectedPetPanel:
+    def __init__(self, parent: qt.QWidget, module: ModuleWidget) -> None:
+        self._module = module
+        form = self.ui = Form(parent)
+        form.row("PET's own μ-map:", mumap=form.path(f"{_OWN_MUMAP} Without it, one of fat and water stands in."))
+        form.row("Time of flight:", tof=form.number((-1, 2000), -1, "ps"))
+        form.tof.specialValueText, form.tof.toolTip = "by the DICOM tags", "The timing resolution; 0 for none."
+        form.row(
+            "",
+            runButton=form.button("Correct the PET", "Show the PET that this μ-map would have made."),
+            saveButton=form.button("Save as DICOM…", "Write it as a series of the PET's own study."),
+        )
+        form.row("", change=form.text())
+        keepPath(form.mumap, "mumap", module)
+        module.onClick(form.runButton, self._run, needsEngine=True)
+        module.onClick(form.saveButton, lambda: self._run(toFolder=True), needsEngine=True)
+
+    def refresh(self) -> None:
+        state, ui = self._module.logic.state, self.ui
+        showPath(ui.mumap, state.get("dicom", {}).get("mumap", ""))
+        ui.runButton.enabled = bool(state.output("mumap") and state.input("pet")) and not self._module.engine.busy
+        ui.saveButton.enabled = ui.runButton.enabled and bool(state.dicom("pet"))
+        change = state.facts("corrected_pet").get("change") if state.output("corrected_pet") else None
+        ui.change.visible = bool(change)
+        if change:
+            rows = (row for row in change["rows"] if row["change_percent"] is not None)
+            changes = ", ".join(f"{row['region'].replace('_', ' ')} {row['change_percent']:+z.1f} %" for row in rows)
+            ui.change.text = " ".join([f"Mean uptake: {changes}.", *(one["message"] for one in change["findings"])])
+
+    def turn(self) -> None:
+        self.ui.tof.value = self.ui.tof.minimum
+
+    def _run(self, toFolder: bool = False) -> None:
+        logic, tof = self._module.logic, self.ui.tof.value
+        if (allowed := cleared(logic)) is None:
+            return
+        options = {"oldMumap": logic.state.get("dicom", {}).get("mumap", ""), "tofPs": tof if tof >= 0 else None}
+        if not toFolder:
+            self._module.thenShow(logic.correctPet(**options, **allowed), showing.showCorrectedPet)
         elif folder := askFolder("An empty folder for the DICOM files"):
-            if kind == _CT:
-                logic.exportCt(folder, ui.dicom.currentPath, rejected)
-            else:
-                logic.exportMumap(folder, template=ui.dicom.currentPath, **options)
+            job = logic.correctPet(folder, **options, **allowed)
+            job.then(lambda: job.notes.append(f"Wrote {folder}"))
+
+
+def keepPath(editor: qt.QWidget, role: str, module: ModuleWidget) -> None:
+    def keep(path: str) -> None:
+        module.logic.state.update("dicom", role, path and str(Path(path).absolute()))
+
+    editor.connect("currentPathChanged(QString)", keep)
+
+
+def _askFile(extension: str) -> str:
+    """Without a filter, since Qt would put its suffix in place of the last part of `.nii.gz`."""
+    path = qt.QFileDialog.getSaveFileName(slicer.util.mainWindow(), "Export the μ-map", f"mumap{extension}")
+    if not path or image_extension(Path(path)) or path.lower().endswith(".hv"):
+        return path
+    isFree = not Path(path + extension).exists()
+    return path + extension if isFree or confirmed(f"{path}{extension} exists. Replace it?") else ""

@@ -7,10 +7,14 @@ import qt
 import slicer
 
 from sapct.errors import InputError
-from sapct.library.manifest import ATLASES, MANIFEST, OVERLAY, Entry, within
-from SAPPseudoCTLib.dialogs import UI, askFolder, fixHeight, loadPanel, quietly, rowHeight
+from sapct.library.manifest import MANIFEST, Entry
+from SAPPseudoCTLib.dialogs import UI, askFolder, asRows, confirmed, fixHeight, loadPanel, quietly, showPath
+from SAPPseudoCTLib.interpreter import remembered
+from SAPPseudoCTLib.logic.runs import SAMPLE
 from SAPPseudoCTLib.moduleWidget import ModuleWidget
 from SAPPseudoCTLib.panels.settingsForm import SettingsForm
+from SAPPseudoCTLib.showing import showAtlas
+from SAPPseudoCTLib.views import ATLAS_VIEWS
 
 _VISIBLE_ROWS = 6
 
@@ -20,14 +24,10 @@ class LibraryPanel:
         self.ui, self._module = loadPanel(UI / "SAPPseudoCTLibrary.ui", parent), module
         self._entries: list[Entry] = []
         table = self.ui.table
-        table.columnCount = 4
-        table.setHorizontalHeaderLabels(["Atlas", "Alignment score", "Lung volume", "In reports"])
-        table.horizontalHeader().setSectionResizeMode(qt.QHeaderView.Stretch)
-        table.verticalHeader().hide()
-        table.verticalHeader().defaultSectionSize = rowHeight(table)
+        asRows(table, "Atlas", "Alignment", "Lungs", "In reports")
         table.connect("itemChanged(QTableWidgetItem*)", self._onTick)
-        table.connect("itemSelectionChanged()", self._showOverlay)
-        self.ui.overlay.hide()
+        table.connect("itemSelectionChanged()", lambda: module.attempt(self._show))
+        module.onClick(self.ui.removeButton, self._remove, needsEngine=True)
         self.ui.folder.connect("currentPathChanged(QString)", lambda path: setattr(module.logic.state, "library", path))
         module.onClick(self.ui.buildButton, self._build, needsEngine=True)
         module.onClick(self.ui.addButton, self._add, needsEngine=True)
@@ -54,13 +54,15 @@ class LibraryPanel:
         if entries != self._entries:
             self._entries = entries
             quietly(ui.table, self._fill)
-            self._showOverlay()
+            if entries and not Path(state.library).is_relative_to(self._module.engine.sampleFolder):
+                remembered("Library", state.library)
         for row, entry in enumerate(entries):
             tick = qt.Qt.Unchecked if entry.id in state.excluded else qt.Qt.Checked
             quietly(ui.table, ui.table.item(row, 0).setCheckState, tick)
         ui.table.visible = bool(entries)
         ui.buildButton.enabled = ui.addButton.enabled = not self._module.engine.busy
         ui.trainButton.enabled = bool(entries) and not self._module.engine.busy
+        ui.removeButton.enabled = bool(self._chosen()) and not self._module.engine.busy
         self._form.show(["alignment", "learning"])
 
     def _fill(self) -> None:
@@ -78,21 +80,26 @@ class LibraryPanel:
         ticks = ((entry.id, self.ui.table.item(row, 0).checkState()) for row, entry in enumerate(self._entries))
         self._module.logic.state.excluded = [name for name, tick in ticks if tick == qt.Qt.Unchecked]
 
-    def _showOverlay(self) -> None:
+    def turn(self) -> None:
+        state = self._module.logic.state
+        if Path(state.library or self._module.engine.sampleFolder).is_relative_to(self._module.engine.sampleFolder):
+            # Phantoms are no atlases for the next patient.
+            isSample = state.get("label") == SAMPLE
+            state.library = state.library if isSample else remembered("Library")
+
+    def _chosen(self) -> Entry | None:
         rows = self.ui.table.selectionModel().selectedRows()
-        self.ui.overlay.visible = bool(rows)
-        if rows:
-            folder = self._entries[rows[0].row()].folder
-            try:
-                picture = qt.QPixmap(str(within(Path(self._module.logic.state.library), ATLASES, folder, OVERLAY)))
-            except InputError as error:
-                self.ui.overlay.hide()
-                self._module.progress.say(str(error))
-                return
-            width = self.ui.table.width
-            self.ui.overlay.setPixmap(picture.scaledToWidth(width, qt.Qt.SmoothTransformation))
-            # A label's picture would otherwise keep the panel from getting narrower.
-            self.ui.overlay.setSizePolicy(qt.QSizePolicy.Ignored, qt.QSizePolicy.Fixed)
+        return self._entries[rows[0].row()] if rows else None
+
+    def _show(self) -> None:
+        if entry := self._chosen():
+            with slicer.util.WaitCursor():
+                showAtlas(*self._module.logic.openAtlas(entry.id))
+
+    def _remove(self) -> None:
+        if (entry := self._chosen()) and confirmed(f"Delete the atlas “{entry.id}” from the library, for good?"):
+            ATLAS_VIEWS.clear()
+            self._module.logic.removeFromLibrary(entry.id)
 
     def _build(self) -> None:
         cases = askFolder("The folder that has a subfolder for each patient")
@@ -102,9 +109,3 @@ class LibraryPanel:
     def _add(self) -> None:
         if name := qt.QInputDialog.getText(slicer.util.mainWindow(), "Add the inputs", "Name of the new atlas:"):
             self._module.logic.addToLibrary(name)
-
-
-def showPath(editor: ctk.ctkPathLineEdit, path: str) -> None:
-    """Show a path, unless the field holds an equivalent one that the user may still be typing."""
-    if (editor.currentPath and str(Path(editor.currentPath).absolute())) != path:
-        quietly(editor, editor.setCurrentPath, path)

@@ -44,6 +44,7 @@ class MaskPanel:
         self.ui.clearButton.enabled = bool(state.seeds()) and not corrected
         if self._seedsMoved and idle:
             self._seedsMoved = False
+            self._module.progress.say("")  # it may be about a seed that is gone
             if self._module.engine.installed and state.statuses()["lungs"] != "done":
                 self._module.attempt(lambda: self._run("lungs"))
 

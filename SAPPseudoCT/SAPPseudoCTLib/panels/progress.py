@@ -3,12 +3,14 @@
 import qt
 
 from sapct.pipeline.graph import STAGES
-from SAPPseudoCTLib.dialogs import UI, loadPanel
+from SAPPseudoCTLib.dialogs import UI, loadPanel, scrollTo
 from SAPPseudoCTLib.engine import Engine
 from SAPPseudoCTLib.job import Job
 
 _TITLES = {name: step.title for name, step in STAGES.items()} | {
     "phantoms": "Simulate patients",
+    "read": "Read the patient",
+    "batch": "Patient",
     "check": "Read the pairs",
     "align": "Align CT to MR",
     "pose": "Find the pose",
@@ -19,7 +21,7 @@ _TITLES = {name: step.title for name, step in STAGES.items()} | {
 
 class ProgressPanel:
     def __init__(self, parent: qt.QWidget, engine: Engine) -> None:
-        self.ui, self._engine, self._parent = loadPanel(UI / "SAPPseudoCTProgress.ui", parent), engine, parent
+        self.ui, self._engine = loadPanel(UI / "SAPPseudoCTProgress.ui", parent), engine
         self._told: Job | None = None
         self.ui.cancelButton.connect("clicked()", engine.cancel)
         self.say("")
@@ -29,7 +31,7 @@ class ProgressPanel:
         self.ui.message.visible = bool(message)
         self.ui.message.styleSheet = "color: #d9480f" if isProblem else ""
         if message and isProblem:
-            qt.QTimer.singleShot(50, self._scrollHere)
+            scrollTo(self.ui.message)
 
     def refresh(self) -> None:
         job = self._engine.job
@@ -43,14 +45,11 @@ class ProgressPanel:
             self.ui.bar.format = f"{stage or job.title}{count}…"
         elif job is not self._told:
             self._told = job
-            if job:
+            if job and job.owner is self:
                 self.say(job.error or "\n".join(job.notes), bool(job.error) and not job.cancelled)
-            else:
+            elif not job:
                 self.say("")
 
-    def _scrollHere(self) -> None:
-        area = self._parent
-        while area and not area.inherits("QScrollArea"):
-            area = area.parentWidget()
-        if area:
-            area.ensureWidgetVisible(self.ui.message)
+    def turn(self) -> None:
+        """What was said of one patient does not hold for the next."""
+        self.say("")

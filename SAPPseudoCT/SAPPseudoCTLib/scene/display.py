@@ -2,7 +2,7 @@
 
 import colorsys
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import slicer
 
@@ -25,14 +25,19 @@ class Look:
 
 _HU = "[hnsf'U]", "HU"
 CT = Look("CT", (-450, 1050), _HU)
+PET = Look("PET", (0, 6), ("{SUVbw}g/ml", "g/ml"), "vtkMRMLColorTableNodeInvertedGrey")
+# Slicer makes a file's name of the ASCII in a node's.
 LOOKS = {
     "preprocessed": Look("Preprocessed MR"),
     "draft": Look("Draft pseudo-CT", CT.window, _HU),
     "pseudo_ct": Look("Pseudo-CT", CT.window, _HU),
-    "mumap": Look("μ-map", (0, 0.16), ("/cm", "cm⁻¹")),
+    "mumap": Look("Mu-map", (0, 0.16), ("/cm", "cm⁻¹")),
+    "uncorrected": Look("Uncorrected pseudo-CT", CT.window, _HU),
+    "dixon_ct": Look("Fat and water pseudo-CT", CT.window, _HU),
+    "corrected_pet": replace(PET, name="Corrected PET"),
     "uncertainty": Look("Expected error", (0, 300), _HU, HEAT, "HU"),
     "aligned_ct": Look("Aligned CT", CT.window, _HU),
-    "difference": Look("Pseudo-CT − CT", (-500, 500), _HU, BLUE_RED, "HU"),
+    "difference": Look("Pseudo-CT minus CT", (-500, 500), _HU, BLUE_RED, "HU"),
 }
 
 

@@ -35,7 +35,7 @@ class Outbox:
         text = json.dumps(tags).encode()
         path = self.folder / f"{role}-{stamp}-{hashlib.sha256(text).hexdigest()[:8]}.nii"
         if not path.exists():
-            for older in self.folder.glob(f"{role}-*"):
+            for older in self.folder.glob(f"{role}-{'?' * len(stamp)}-*"):
                 older.unlink()
             if tags:
                 tags_file(path).write_bytes(text)

@@ -11,13 +11,17 @@ from sapct.library.manifest import Manifest, read_manifest
 from sapct.settings import Settings
 from SAPPseudoCTLib.scene.voxels import Node
 
-_FOLDER_UID = "SAPPseudoCT"
-_OUTPUT = "output."
+FOLDER_UID = "SAPPseudoCT"
+_OUTPUT, _SCRATCH = "output.", "SAPPseudoCT.scratch"
 
 
 class Parameters:
     def __init__(self, node: Node) -> None:
-        self.node, self.scene = node, node.GetScene()
+        self._node, self.scene = node, node.GetScene()
+
+    @property
+    def node(self) -> Node:
+        return self._node
 
     def get(self, name: str, default: Any = None) -> Any:
         text = self.node.GetParameter(name)
@@ -65,24 +69,31 @@ class Parameters:
         if not self.output(role):
             node = self.scene.CreateNodeByClass(className)
             node.UnRegister(None)
-            node.SetName(name)
+            node.SetName(self.nodeName(name))
             node.SetHideFromEditors(False)
             self.scene.AddNode(node)
             self.node.SetNodeReferenceID(_OUTPUT + role, node.GetID())
             tree = self.scene.GetSubjectHierarchyNode()
-            tree.CreateItem(self._folder(), node)
-            tree.SetItemParent(tree.GetItemByDataNode(node), self._folder())
+            folder = self._folder()
+            tree.CreateItem(folder, node)
+            tree.SetItemParent(tree.GetItemByDataNode(node), folder)
         return self.output(role)
 
     def removeOutput(self, role: str) -> None:
         if node := self.output(role):
             self.scene.RemoveNode(node)
 
-    def releaseOutputs(self) -> None:
-        """Leave the outputs in the scene as ordinary nodes. The next ones go into a new folder."""
-        for role in self.outputRoles():
-            self.node.RemoveNodeReferenceIDs(_OUTPUT + role)
-        self.set("folder", None)
+    def releaseOutput(self, role: str) -> None:
+        """Leave an output in the scene as an ordinary node, which no run replaces."""
+        self.output(role).SetName(self.scene.GenerateUniqueName(f"Edited {self.output(role).GetName()}"))
+        self.node.RemoveNodeReferenceIDs(_OUTPUT + role)
+
+    def nodeName(self, title: str) -> str:
+        return title
+
+    def parentItem(self) -> int:
+        """Where the outputs' folder goes in the Data module."""
+        return self.scene.GetSubjectHierarchyNode().GetSceneItemID()
 
     def folderName(self) -> str:
         return self.node.GetName()
@@ -90,9 +101,27 @@ class Parameters:
     def _folder(self) -> int:
         # Item IDs change when a scene is loaded; UIDs do not.
         tree, uid = self.scene.GetSubjectHierarchyNode(), self.get("folder") or uuid.uuid4().hex
-        folder = tree.GetItemByUID(_FOLDER_UID, uid)
+        parent, folder = self.parentItem(), tree.GetItemByUID(FOLDER_UID, uid)
         if not folder:
-            folder = tree.CreateFolderItem(tree.GetSceneItemID(), self.folderName())
-            tree.SetItemUID(folder, _FOLDER_UID, uid)
+            folder = tree.CreateFolderItem(parent, self.folderName())
+            tree.SetItemUID(folder, FOLDER_UID, uid)
             self.set("folder", uid)
         return folder
+
+
+def scratch(scene: Node, className: str, name: str) -> Node:
+    """The node of this name that users cannot choose and that is not saved; it is made if there is none."""
+    nodes = scene.GetNodesByClass(className)
+    nodes.UnRegister(None)
+    if not (node := next((one for one in nodes if one.GetAttribute(_SCRATCH) == name), None)):
+        node = scene.CreateNodeByClass(className)
+        node.UnRegister(None)
+        node.SetName(name)
+        node.SetHideFromEditors(True)
+        node.SetSaveWithScene(False)
+        node.SetAttribute(_SCRATCH, name)
+        scene.AddNode(node)
+        if node.IsA("vtkMRMLDisplayableNode"):
+            node.CreateDefaultDisplayNodes()
+            node.GetDisplayNode().SetSaveWithScene(False)
+    return node

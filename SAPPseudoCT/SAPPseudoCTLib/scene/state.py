@@ -2,46 +2,84 @@
 
 from functools import cache
 from pathlib import Path
-from typing import Literal
-
-import slicer
+from typing import Any, Literal
 
 from sapct.channels import CHANNELS
 from sapct.errors import InputError
 from sapct.library.manifest import Entry, image_path, model_path
 from sapct.pipeline.graph import LAST_STAGE, STAGES, Dependencies
 from sapct.synthesis.methods import Method, default_method, method_named
-from SAPPseudoCTLib.scene.parameters import Parameters
+from SAPPseudoCTLib.scene import patients
+from SAPPseudoCTLib.scene.patients import Patient
 from SAPPseudoCTLib.scene.stamps import stampOf
-from SAPPseudoCTLib.scene.voxels import Node, coarse, flipped
+from SAPPseudoCTLib.scene.voxels import Node, Voxels, coarse, flipped
 
 INPUTS = tuple(CHANNELS)
 MASKS = {"body": "body_mask", "lungs": "lung_mask"}
 """The steps whose mask can be corrected, and what the engine calls a corrected one."""
 SCORE = "score"
-_PROOF = {"body": "body", "lungs": "lungs", LAST_STAGE: "bone", SCORE: "difference"}
+FOLLOWERS = ("bone", "mumap", "pseudo_ct")
+"""The results that follow the corrections."""
+_PROOF = {"preprocess": "preprocessed", "body": "body", "lungs": "lungs", LAST_STAGE: "bone", SCORE: "difference"}
 
 Status = Literal["not run", "stale", "done"]
 
 
-class State(Parameters):
-    def input(self, role: str) -> Node:
-        return self.node.GetNodeReference(role)
+class State(Patient):
+    """The state of whichever patient is current; with `patient`, of that one for good."""
+
+    def __init__(self, module: Node, patient: Node = None) -> None:
+        super().__init__(module)
+        self.module, self._patient = module, patient
+        if not self.scene.IsBatchProcessing():
+            patients.migrate(module)
+
+    @property
+    def node(self) -> Node:
+        return self._patient or patients.current(self.module)
+
+    def pinned(self) -> "State":
+        """For work that ends later, when another patient may be current."""
+        return State(self.module, self.node)
+
+    @property
+    def isCurrent(self) -> bool:
+        return self.node == patients.current(self.module)
+
+    def patients(self) -> list["State"]:
+        return [State(self.module, one.node) for one in patients.everyone(self.module)]
+
+    def activate(self) -> None:
+        patients.activate(self.module, self.node)
 
     def setInput(self, role: str, volume: Node) -> None:
-        """Set an input. A new MR starts a new patient: other inputs are cleared, and old results are kept apart."""
-        if role not in INPUTS:
+        """Set an input. Each MR is a patient, with inputs, seeds, corrections and results of their own."""
+        if role not in (*INPUTS, "bone_mask"):
             raise InputError(f"{role!r} is not one of {', '.join(INPUTS)}")
-        with slicer.util.NodeModify(self.node):
+        if role == "mr":
+            patients.choose(self.module, volume)
+        else:
             self.node.SetNodeReferenceID(role, volume.GetID() if volume else None)
-            if role == "mr" and volume and volume != self.node.GetNodeReference("patient"):
-                self.node.SetNodeReferenceID("patient", volume.GetID())
-                for other in INPUTS[1:] if self.get("hadPatient") else ():
-                    self.node.SetNodeReferenceID(other, None)
-                self.set("hadPatient", True)
-                self.releaseOutputs()
-                for name in ("done", "found", "facts", "samePatient"):
-                    self.set(name, None)
+
+    def forExport(self, role: str) -> Node:
+        """The "pet" whose grid an exported μ-map takes, by default their own; or the "hardware" that is added."""
+        isChosen = role in self.get("chosen", {})
+        return self.input(f"export.{role}" if isChosen else role)
+
+    def setForExport(self, role: str, volume: Node) -> None:
+        self.node.SetNodeReferenceID(f"export.{role}", volume.GetID() if volume else None)
+        self.update("chosen", role, True)
+
+    def owner(self, volume: Node) -> "State | None":
+        """Another patient who has results, and this volume among those or among their inputs."""
+        others = (one for one in self.patients() if one.node != self.node and one.outputRoles())
+        return next((one for one in others if volume in (*one.volumes(), *map(one.output, one.outputRoles()))), None)
+
+    def dicom(self, role: str) -> str:
+        """A DICOM file of the scanner's own "mumap", or of the "pet" while that is as it was loaded; else empty."""
+        path = self.get("dicom", {}).get(role, "")
+        isAsLoaded = role != "pet" or stampOf(self.input(role)) == self.get("found", {}).get(role)
+        return path if isAsLoaded and Path(path).is_file() else ""
 
     @property
     def method(self) -> Method:
@@ -54,7 +92,7 @@ class State(Parameters):
 
     @property
     def samePatient(self) -> bool:
-        """Whether the inputs are one person's although their DICOM tags differ. A new MR takes it back."""
+        """Whether the inputs are one person's although their DICOM tags differ. It holds for this patient alone."""
         return self.get("samePatient", False)
 
     @samePatient.setter
@@ -103,6 +141,7 @@ class State(Parameters):
         inputs |= {role: self.correction(step) for step, role in MASKS.items()}
         # Seeds have no say over a corrected mask.
         inputs["lung_seeds"] = None if inputs["lung_mask"] else coarse(self.seeds())
+        inputs["bone_mask"] = stampOf(self.input("bone_mask"))
         inputs["pseudo_ct"] = stampOf(self.output("pseudo_ct"))
         keys = Dependencies(self.settings, inputs, self.method, cache(self._atlasStamps), self._modelStamp()).keys(
             *STAGES, SCORE
@@ -134,7 +173,34 @@ class State(Parameters):
                 statuses[step] = "not run"
             else:
                 statuses[step] = "done" if done[step] == signature else "stale"
+        if statuses[LAST_STAGE] == "done" and self.reshaped():
+            statuses[LAST_STAGE] = "stale"
         return statuses
 
-    def folderName(self) -> str:
-        return f"Pseudo-CT of {self.input('mr').GetName()}" if self.input("mr") else "Pseudo-CT"
+    def reshaped(self) -> list[str]:
+        """The results that were cropped, resampled or moved for good, which no correction can express."""
+        if not (base := self.output("uncorrected")):
+            return []
+        nodes = {role: node for role in ("pseudo_ct", "mumap") if (node := self.output(role))}
+        return [
+            role
+            for role, node in nodes.items()
+            if not (node.GetImageData() and Voxels.ofVolume(node).isOn(Voxels.ofVolume(base)))
+        ]
+
+    def resultStamp(self) -> str:
+        return stampOf(self.output("pseudo_ct") or self.output("bone"))
+
+    @property
+    def review(self) -> dict[str, str]:
+        """The decision, name, date and note; empty once the images are no longer those that were judged."""
+        stamp, review = self.get("review", [None, {}])
+        return review if stamp == self.resultStamp() else {}
+
+    @review.setter
+    def review(self, review: dict[str, str]) -> None:
+        self.set("review", [self.resultStamp(), review])
+
+    def record(self) -> dict[str, Any]:
+        """The last run's `run.json`, with the review."""
+        return self.facts(LAST_STAGE).get("record", {}) | ({"review": self.review} if self.review else {})

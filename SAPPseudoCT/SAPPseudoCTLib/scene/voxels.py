@@ -51,14 +51,36 @@ class Voxels:
         image.GetPointData().SetScalars(numpy_support.numpy_to_vtk(self.array.ravel(), deep=True))
         return image
 
-    def intoVolume(self, volume: Node) -> None:
+    def isOn(self, other: Voxels) -> bool:
+        return self.array.shape == other.array.shape and np.allclose(self.ijkToRas, other.ijkToRas, rtol=0, atol=1e-3)
+
+    def trimmed(self) -> Voxels:
+        """All that is not 0, with one empty voxel around it."""
+        inside = self.array != 0
+        if not inside.any():
+            return Voxels(np.zeros((2, 2, 2), self.array.dtype), np.eye(4))
+        spans = [np.flatnonzero(inside.any(axis=others)) for others in ((1, 2), (0, 2), (0, 1))]
+        shift = np.eye(4)
+        shift[:3, 3] = [span[0] - 1 for span in reversed(spans)]
+        cropped = self.array[tuple(slice(span[0], span[-1] + 1) for span in spans)]
+        return Voxels(np.pad(cropped, 1), self.ijkToRas @ shift, self.parent)
+
+    def toWorld(self) -> np.ndarray:
+        """From indices to the world. Of a parent transform that warps, nothing is applied."""
+        linear = vtk.vtkTransform()
+        isLinear = slicer.vtkMRMLTransformNode.IsGeneralTransformLinear(toWorld(self.parent), linear)
+        return slicer.util.arrayFromVTKMatrix(linear.GetMatrix()) @ self.ijkToRas if isLinear else self.ijkToRas
+
+    def intoVolume(self, volume: Node, inPlace: bool = False) -> None:
+        """`inPlace` leaves the volume under its transform."""
         with slicer.util.NodeModify(volume):
-            volume.SetAndObserveTransformNodeID(None)
+            if not inPlace:
+                volume.SetAndObserveTransformNodeID(None)
             volume.SetIJKToRASMatrix(slicer.util.vtkMatrixFromArray(self.ijkToRas))
             volume.SetAndObserveImageData(self.image())
 
     def write(self, path: Path) -> None:
-        if not _storage(path).WriteData(self._inWorld()):
+        if not _storage(path).WriteData(self.inWorld()):
             raise OSError(f"{path} cannot be written")
 
     def stamp(self) -> str:
@@ -75,11 +97,11 @@ class Voxels:
         """The positions of array indices [k, j, i], before the parent transform."""
         return np.asarray(indices, float)[..., ::-1] @ self.ijkToRas[:3, :3].T + self.ijkToRas[:3, 3]
 
-    def _inWorld(self) -> Node:
+    def inWorld(self) -> Node:
         """A volume outside the scene. It is resampled only if a warp or a shear leaves no other way."""
         volume, transform, linear = slicer.vtkMRMLScalarVolumeNode(), toWorld(self.parent), vtk.vtkTransform()
         isLinear = slicer.vtkMRMLTransformNode.IsGeneralTransformLinear(transform, linear)
-        placed = slicer.util.arrayFromVTKMatrix(linear.GetMatrix()) @ self.ijkToRas if isLinear else self.ijkToRas
+        placed = self.toWorld()
         spacing = np.linalg.norm(placed[:3, :3], axis=0)
         left, stretch, right = np.linalg.svd(placed[:3, :3] / spacing)
         if isLinear and np.ptp(stretch) < _SHEAR_TOLERANCE:

@@ -4,17 +4,20 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-from sapct.channels import CHANNELS, OF_A_PATIENT
+from sapct.channels import CHANNELS, MASKS, OF_A_PATIENT
 from sapct.cli.console import Console
 from sapct.cli.options import FAILED, add_progress, add_results, add_same_patient, add_settings
-from sapct.files.origin import has_failed
+from sapct.files.origin import has_failed, image_folder
 from sapct.quality.verdict import summary
 from sapct.synthesis.methods import DEFAULT_METHOD, METHODS
 
 _CORRECTIONS = {
     "lung_seeds": ("FILE", "points in the lungs, as Slicer's .mrk.json, .fcsv or .csv (default: find the lungs)"),
-    "body_mask": ("IMAGE", "a corrected body mask, in place of the one that would be found"),
-    "lung_mask": ("IMAGE", "a corrected lung mask, in place of the one that would be found"),
+    **{role: ("IMAGE", text) for role, text in MASKS.items()},
+    "corrections": (
+        "IMAGE",
+        "a label map: 1 bone, 2 lung, 3 soft tissue, 4 fat, 5 gas, 6 no bone, 7 no lung, 10000 + HU",
+    ),
 }
 
 
@@ -59,7 +62,7 @@ def main(args: argparse.Namespace) -> int:
 
 def announce(record: dict[str, Any], out: Path, console: Console) -> int:
     """Print a run's findings and verdict, and return its exit status."""
-    from sapct.pipeline.run import REPORT, image_folder
+    from sapct.pipeline.result import REPORT
 
     for finding in record["findings"]:
         console.finding(**finding)

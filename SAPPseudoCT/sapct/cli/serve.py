@@ -12,7 +12,7 @@ from typing import Any
 
 from sapct.errors import InputError, explained
 
-_REQUESTS = ("advance", "score", "add", "demo")
+_REQUESTS = ("advance", "score", "add", "load", "load_pet", "open", "revise", "correct_pet", "demo")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -29,13 +29,18 @@ def main(args: argparse.Namespace) -> None:
         try:
             kind, request = _parsed(line)
             if kind == "command":
-                cli.main([*request["arguments"], "--progress", "json"])
+                cli.main(_with_progress(request["arguments"]))
             else:
                 with explained():
                     getattr(session, kind)(**request)
         except InputError as error:
             args.console.error(str(error))
         _emit("end")
+
+
+def _with_progress(arguments: list[str]) -> list[str]:
+    end = arguments.index("--") if "--" in arguments else len(arguments)
+    return [*arguments[:end], "--progress", "json", *arguments[end:]]
 
 
 def _parsed(line: str) -> tuple[str, dict[str, Any]]:

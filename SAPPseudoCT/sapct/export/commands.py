@@ -91,9 +91,10 @@ def export_ct(
     ct = read_ct(Path(pseudo_ct))
     findings = check_rejected(ct, pseudo_ct, allow_rejected)
     if mr is None:
-        write_series(marked(ct_series(ct, Dataset()), ct.rejected), Path(out))
+        study = Dataset.from_json(ct.header.study) if ct.header and ct.header.study else Dataset()
+        write_series(marked(ct_series(ct, study), ct.rejected), Path(out))
         message = "Without a DICOM MR, the series has no patient and is in a study of its own."
-        return [*findings, Finding("no-patient", message)]
+        return findings if study else [*findings, Finding("no-patient", message)]
     stack = _series(Path(mr), "the patient and the study", "MR", "in_phase")
     source = volume_of(stack, Path(mr))
     findings += [] if same_patient else check_examination({str(pseudo_ct): ct.header, str(mr): source.header})

@@ -10,19 +10,9 @@ from pydicom.uid import CTImageStorage
 from pydicom.valuerep import format_number_as_ds
 
 from sapct.export.series import dataset, derived_series, new_uid
+from sapct.files.dicom.study_tags import ALWAYS, study_tags
 from sapct.image import AIR_HU, IDENTITY, Image
 from sapct.version import __version__
-
-# The standard wants the first of these present even if empty, and the others only with a value.
-_ALWAYS = (
-    *("PatientName", "PatientID", "PatientBirthDate", "PatientSex", "PatientPosition", "PositionReferenceIndicator"),
-    *("StudyDate", "StudyTime", "StudyID", "AccessionNumber", "ReferringPhysicianName"),
-)
-_IF_KNOWN = (
-    *("IssuerOfPatientID", "PatientAge", "PatientSize", "PatientWeight", "StudyDescription", "BodyPartExamined"),
-    *("PatientIdentityRemoved", "DeidentificationMethod", "DeidentificationMethodCodeSequence", "Laterality"),
-    *("StudyInstanceUID", "FrameOfReferenceUID"),
-)
 
 
 def axial(image: Image) -> Image:
@@ -52,10 +42,8 @@ def _upright(ct: Image) -> Image:
 
 
 def _shared(ct: Image, mr: Dataset) -> Dataset:
-    shared = dataset(StudyInstanceUID=new_uid(), FrameOfReferenceUID=new_uid(), **dict.fromkeys(_ALWAYS))
-    for keyword in (*_ALWAYS, *_IF_KNOWN):
-        if mr.get(keyword):
-            shared.add(mr[keyword])
+    shared = dataset(StudyInstanceUID=new_uid(), FrameOfReferenceUID=new_uid(), **dict.fromkeys(ALWAYS))
+    shared.update(study_tags(mr))
     if "BodyPartExamined" not in shared:
         shared.setdefault("Laterality")
     x, y, z = _decimals(ct.grid.spacing)

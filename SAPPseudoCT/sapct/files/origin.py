@@ -18,7 +18,10 @@ RESULT_MR = "preprocessed/mr.nii.gz"
 """What a run keeps of the MR, so that a reference CT can be aligned to it later."""
 RESULT_DIXON = "preprocessed/dixon_ct.nii.gz"
 """The pseudo-CT of the method `dixon`, which stands in for a scanner's μ-map that was not kept."""
-RESULT_IMAGES = ("pseudo_ct", "mumap", "bone", "body", "lungs", "asm", "uncertainty", "sources")
+RESULT_IMAGES = ("pseudo_ct", "mumap", "bone", "body", "lungs", "asm", "uncertainty", "sources", "corrections")
+IDENTITY = ("patient_id", "patient_name", "birth_date", "study_uid", "study_date", "frame_of_reference_uid")
+OF_A_VOLUME = (*IDENTITY, "modality", "kvp", "patient_position")
+"""The fields of `Header` that a volume keeps in Slicer."""
 
 
 def tags_file(image: Path) -> Path:
@@ -36,8 +39,13 @@ def result_tags(record: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def has_failed(record: Mapping[str, Any]) -> bool:
-    """Whether a run's verdict is fail. The records of version 0.1.0 have none."""
-    return record.get("verdict", {}).get("overall") == "fail"
+    """Whether a run's verdict is fail, or its reviewer rejected it. The records of version 0.1.0 have neither."""
+    return record.get("verdict", {}).get("overall") == "fail" or record.get("review", {}).get("decision") == "rejected"
+
+
+def image_folder(out: Path, record: Mapping[str, Any]) -> Path:
+    """Where a run's images are. Those of a failed run lie apart, so that no script takes them for a result."""
+    return out / REJECTED if has_failed(record) else out
 
 
 def header_beside(image: Path) -> Header | None:

@@ -44,7 +44,7 @@ def check_suv(voxels: Array, path: Path) -> None:
     # A bladder or a tumour can pass these values, but not in so much of the image.
     active = values[values > 0]
     if _share(active > 100) > 0.02 or _share(active > 30) > 0.2:
-        raise InputError(f"{path} is not in SUV, and may be in Bq/ml: {_span(voxels)}")
+        raise InputError(f"{path} is not in SUV, and may be in Bq/ml: {_span(voxels)}. Give its DICOM files")
 
 
 def sample(voxels: Array) -> Array:

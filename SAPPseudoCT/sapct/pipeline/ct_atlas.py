@@ -7,10 +7,10 @@ from sapct.image import Array, Image
 from sapct.library.atlas import Atlas
 from sapct.numerics.masks import bounding_box, dilate
 from sapct.numerics.resampling import averaged
-from sapct.preprocess.correction import SOFT_TISSUE
 from sapct.preprocess.couch import ct_body
 from sapct.preprocess.lungs import segment_lungs
 from sapct.preprocess.scan import Scan
+from sapct.preprocess.signal import SOFT_TISSUE
 from sapct.preprocess.skeleton import BLOOD_HU, ct_skeleton
 from sapct.registration.alignment import prepare_ct
 from sapct.settings import Settings

@@ -96,7 +96,7 @@ GRAPH = {
         # The patient's earlier CT, if there is one: its bones on the MR, and then in the method's result.
         Stage("place", after=("fill", "body"), sections=("earlier_ct",), inputs=("earlier_ct",)),
         Stage("merge", after=("place", "regress", "correct"), sections=("corrections", "attenuation", "bone")),
-        Stage("mumap", "μ-map", ("merge",), ("earlier_ct", "attenuation", "bone")),
+        Stage("mumap", "μ-map", ("merge",), ("earlier_ct", "attenuation", "bone"), ("bone_mask", "corrections")),
         Stage(
             "score", after=("fill", "body"), sections=("alignment", "bone", "attenuation"), inputs=("ct", "pseudo_ct")
         ),

@@ -5,8 +5,9 @@ from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
-from sapct.channels import OF_A_PATIENT, Content, holding
+from sapct.channels import MASKS, OF_A_PATIENT, Content, holding
 from sapct.errors import InputError
+from sapct.files.corrections import read_corrections
 from sapct.files.dixon import read_dixon
 from sapct.files.identity import check_examination, check_person, marks_of
 from sapct.files.images import read_activity, read_ct, read_mask, read_sequence, read_suv
@@ -25,14 +26,15 @@ Source = Path | str | Sequence[Path | str] | None
 _SAME_VIEW = 0.9
 _SMALLEST_VIEW_MM = 20.0
 _DIXON = holding(Content.DIXON)
-_MASKS = ("body_mask", "lung_mask")
+_BY_HAND = (*MASKS, "corrections")
 _BY_CONTENT = {
     Content.MR: read_sequence,
     Content.SUV: read_suv,
     Content.ACTIVITY: partial(read_activity, uncorrected=True),
 }
-_READERS: dict[str, Any] = {name: read for content, read in _BY_CONTENT.items() for name in holding(content)}
-_READERS |= {"body_mask": read_mask, "lung_mask": read_mask, "lung_seeds": read_seeds, "earlier_ct": read_ct}
+READERS: dict[str, Any] = {name: read for content, read in _BY_CONTENT.items() for name in holding(content)}
+READERS |= dict.fromkeys(MASKS, read_mask)
+READERS |= {"corrections": read_corrections, "lung_seeds": read_seeds, "earlier_ct": read_ct}
 
 
 class Patient:
@@ -46,7 +48,8 @@ class Patient:
         findings: What was done to the images as they were read.
         same_patient: The images are of one person and examination, even if their DICOM tags differ.
         images: Any of `sapct.channels.OF_A_PATIENT`, such as `water`, `pet` (in SUV) or `earlier_ct` (in HU). A
-            `body_mask` or `lung_mask` replaces the automatic one. Each is also an attribute, None if it is not given.
+            `body_mask`, `lung_mask` or `bone_mask` replaces the automatic one, and `corrections` is a label map of
+            `sapct.labels.Label`. Each is also an attribute, None if it is not given.
 
     Raises:
         InputError: The images' tags are of different patients or examinations, the MR's size is implausible, or
@@ -70,7 +73,7 @@ class Patient:
         same_patient: bool = False,
         **images: Image | None,
     ) -> None:
-        _check_names(images, (*OF_A_PATIENT, *_MASKS))
+        _check_names(images, (*OF_A_PATIENT, *_BY_HAND))
         self.mr, self.lung_seeds, self.paths = mr, lung_seeds, dict(paths or {})
         self._sources = dict(sources or {})
         self.images = {role: image for role, image in {"mr": mr, **images}.items() if image}
@@ -84,7 +87,7 @@ class Patient:
         self._check_geometry()
 
     def __getattr__(self, role: str) -> Image | None:
-        if role not in (*OF_A_PATIENT, *_MASKS):
+        if role not in (*OF_A_PATIENT, *_BY_HAND):
             raise AttributeError(role)
         return self.images.get(role)
 
@@ -111,7 +114,7 @@ class Patient:
             channel = self.images.get(role)
             if channel and channel.field_of_view(view)[self.mr.field_of_view(view)].mean() < _SAME_VIEW:
                 raise InputError(f"{self.name(role)} does not show the same region as {self.name('mr')}")
-        for role in (*holding(Content.MR), *_MASKS):
+        for role in (*holding(Content.MR), *_BY_HAND):
             if (image := self.images.get(role)) and not image.field_of_view(view).any():
                 raise InputError(f"{self.name(role)} lies outside {self.name('mr')}")
 
@@ -137,13 +140,13 @@ class Patient:
             >>> patient.mr.grid.spacing
             (7.0, 7.0, 8.0)
         """
-        _check_names(others, (*_DIXON, *_READERS))
+        _check_names(others, (*_DIXON, *READERS))
         files = {
             role: [Path(source)] if isinstance(source, Path | str) else list(map(Path, source))
             for role, source in {"mr": mr, **others}.items()
             if source
         }
-        read: dict[str, Any] = {role: _READERS[role](*files[role]) for role in files if role not in _DIXON}
+        read: dict[str, Any] = {role: READERS[role](*files[role]) for role in files if role not in _DIXON}
         channels, findings = read_dixon({role: files[role] for role in files if role in _DIXON})
         read |= channels
         paths = {role: given[0] if len(given) == 1 else given[0].parent for role, given in files.items()}

@@ -12,7 +12,7 @@ from sapct.errors import InputError
 from sapct.files.limits import TO_RUN, TO_RUN_WORKING, check_memory
 from sapct.findings import Finding
 from sapct.image import Grid, Image
-from sapct.numerics.masks import dilate, regions
+from sapct.numerics.masks import components, dilate, regions
 from sapct.numerics.resampling import onto
 from sapct.pipeline.graph import Dependencies
 from sapct.pipeline.patient import Patient
@@ -21,11 +21,12 @@ from sapct.preprocess.artefacts.effusion import fluid_in
 from sapct.preprocess.artefacts.swaps import unswapped
 from sapct.preprocess.artefacts.truncation import cut_findings, missing_body, outline_beyond, pet_outline, widened
 from sapct.preprocess.artefacts.voids import body_with_voids, void_findings
-from sapct.preprocess.correction import SOFT_TISSUE, preprocess
+from sapct.preprocess.correction import preprocess
 from sapct.preprocess.dixon import opposed_ratio, water_and_fat
 from sapct.preprocess.grid import working_grid
 from sapct.preprocess.lungs import segment_lungs
 from sapct.preprocess.scan import Scan
+from sapct.preprocess.signal import SOFT_TISSUE
 from sapct.quality import channels
 from sapct.quality.body import given_body_findings, outline_findings
 from sapct.quality.contrast import contrast_findings
@@ -35,9 +36,10 @@ from sapct.quality.verdict import failures
 from sapct.settings import Settings
 
 _REPORTED_ML = 5.0
-_MOST_LUNG = 0.8
+_MOST_LUNG, _LEAST_KEPT = 0.8, 0.1
 _COMPLETED = "{:.0f} ml of the body that the MR does not show were added from the PET's outline."
 _FLUID = "{:.0f} ml in the chest are too bright for aerated lung, as an effusion is, and were left out of the lungs."
+_ERASED = "{:.0f} ml that are dark in the MR, and that the given lung mask leaves out, were made soft tissue."
 
 
 class Target:
@@ -74,6 +76,11 @@ class Target:
     def lungs(self) -> Image:
         return self._lungs[0]
 
+    @property
+    def erased_lung(self) -> Image | None:
+        """What a given lung mask leaves out of the lungs that the MR shows, as for a consolidation."""
+        return self._lungs[1] if self.patient.lung_mask else None
+
     @cached_property
     def scan(self) -> Scan:
         """The preprocessed images.
@@ -103,7 +110,7 @@ class Target:
             *cut_findings(self.patient.mr, body, self._outline),
             *regions("body-completed", _COMPLETED, completed, _REPORTED_ML),
             *void_findings(voids),
-            *regions("effusion", _FLUID, fluid, _REPORTED_ML),
+            *regions(*(("lung-erased", _ERASED) if self.erased_lung else ("effusion", _FLUID)), fluid, _REPORTED_ML),
             *doubtful_seeds(lungs, () if self.patient.lung_mask else self.patient.lung_seeds),
         )
 
@@ -161,12 +168,18 @@ class Target:
 
     @cached_property
     def _lungs(self) -> tuple[Image, Image]:
-        """The lungs, and the fluid that was taken out of them."""
+        """The lungs, and the fluid or the solid tissue that was taken out of them."""
         mr, body, given, seeds = self._mended, self.body, self.patient.lung_mask, self.patient.lung_seeds
 
         def find() -> tuple[Image, Image]:
-            dark = given.resampled(mr.grid) if given else segment_lungs(mr, body, self.settings.lungs, seeds)
-            fluid = mr.like(np.zeros_like(dark.array)) if given else fluid_in(dark, mr, body)
+            dark = segment_lungs(mr, body, self.settings.lungs, () if given else seeds)
+            if given:
+                own = given.resampled(mr.grid).array & body.array
+                # Gas that was taken for lung lies apart from the lungs, and stays gas.
+                labels, sizes = components(dark.array)
+                is_lung = np.bincount(labels[own & dark.array], minlength=len(sizes)) > _LEAST_KEPT * sizes
+                return mr.like(own), mr.like(is_lung[labels] & ~own)
+            fluid = fluid_in(dark, mr, body)
             return mr.like(dark.array & body.array & ~fluid.array), fluid
 
         with self._blaming("lung_seeds"):

@@ -11,11 +11,8 @@ from sapct.image import Grid, Image
 from sapct.numerics.resampling import onto, regrid
 from sapct.preprocess.diffusion import diffuse
 from sapct.preprocess.grid import working_grid
-from sapct.preprocess.signal import soft_tissue_level
+from sapct.preprocess.signal import SOFT_TISSUE, soft_tissue_level
 from sapct.settings.sections import Preprocess
-
-SOFT_TISSUE = 1000.0
-"""The soft-tissue signal of a preprocessed MR."""
 
 _N4_THREADS = 2
 _threads_lock = threading.Lock()

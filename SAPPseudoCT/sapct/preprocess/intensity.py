@@ -6,9 +6,8 @@ from dataclasses import replace
 import numpy as np
 
 from sapct.image import Array
-from sapct.preprocess.correction import SOFT_TISSUE
 from sapct.preprocess.scan import Scan
-from sapct.preprocess.signal import thinned
+from sapct.preprocess.signal import SOFT_TISSUE, thinned
 from sapct.settings.sections import Intensity
 
 _DARK = 0.35 * SOFT_TISSUE

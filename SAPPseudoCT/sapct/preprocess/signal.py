@@ -4,6 +4,8 @@ import numpy as np
 
 from sapct.image import Array
 
+SOFT_TISSUE = 1000.0
+"""The soft-tissue signal of a preprocessed MR."""
 _MOST_VALUES = 400_000
 
 

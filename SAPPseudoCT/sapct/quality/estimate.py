@@ -24,7 +24,7 @@ def checked(estimate: Estimate, inputs: Inputs, method: Method) -> Estimate:
     if method.needs == Need.NOTHING:
         return estimate
     bone = inputs.target.mr.like(estimate.bone(inputs.settings.bone.threshold_hu))
-    findings = _bone_share(bone, inputs.target.body)
+    findings = bone_share(bone, inputs.target.body)
     if inputs.atlases:
         findings += _fit(inputs)
         # A method that knows its uncertainty judges its bone itself.
@@ -34,7 +34,7 @@ def checked(estimate: Estimate, inputs: Inputs, method: Method) -> Estimate:
     return estimate if method.bone_only else _with_plausible_lungs(estimate, inputs, method)
 
 
-def _bone_share(bone: Image, body: Image) -> list[Finding]:
+def bone_share(bone: Image, body: Image) -> list[Finding]:
     litres = volume_ml(body) / 1000
     share = volume_ml(bone) / 1000 / litres
     least, most = _BONE_SHARES if litres > _TRUNK_LITRES else (0, _MOST_BONE_OF_A_PART)

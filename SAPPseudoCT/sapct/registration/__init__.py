@@ -10,7 +10,7 @@ import numpy as np
 
 from sapct.errors import InputError, RegistrationError
 from sapct.image import Image
-from sapct.preprocess.correction import SOFT_TISSUE
+from sapct.preprocess.signal import SOFT_TISSUE
 from sapct.registration.fast.levels import coarser
 from sapct.registration.fast.rough import RoughFitter, likeliest
 from sapct.registration.similarity import LocalCorrelation

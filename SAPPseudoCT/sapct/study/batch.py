@@ -10,14 +10,15 @@ from typing import Any
 
 from sapct.errors import InputError, explained
 from sapct.files.cases.patients import PatientFiles, find_patients
+from sapct.files.origin import RUN_RECORD
 from sapct.files.sources import files_under
 from sapct.findings import PARTS
 from sapct.library.optional import open_library
 from sapct.library.storage import Library
 from sapct.pipeline.graph import GRAPH
 from sapct.pipeline.patient import Patient
-from sapct.pipeline.run import RECORD as RUN_RECORD
-from sapct.pipeline.run import REPORT, run
+from sapct.pipeline.result import REPORT
+from sapct.pipeline.run import run
 from sapct.progress import Progress, silent
 from sapct.registration import require_engine
 from sapct.report.page import render_page

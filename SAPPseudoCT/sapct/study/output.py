@@ -10,7 +10,7 @@ from typing import Any
 from sapct.errors import InputError
 from sapct.findings import Finding
 from sapct.library.storage import Library
-from sapct.pipeline.run import REPORT as REPORT
+from sapct.pipeline.result import REPORT as REPORT
 from sapct.progress import Progress
 from sapct.report.study.csv_files import CSV_FILES, write_csv_files
 from sapct.report.study.exhibits import exhibits

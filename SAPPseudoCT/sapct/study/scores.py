@@ -16,7 +16,7 @@ from sapct.files.images import read_ct, read_image, read_mask
 from sapct.image import Array, Image
 from sapct.library.atlas import Atlas
 from sapct.pet.bias.atlas import AtlasBias
-from sapct.pipeline.run import result_images
+from sapct.pipeline.result import result_images
 from sapct.preprocess.lungs import is_cut, volume_ml
 from sapct.settings import Settings
 from sapct.study.extras import Extras

@@ -1,25 +1,35 @@
 """What an interactive program asks of the engine. Arguments are plain JSON values; images travel as files."""
 
+import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
+from sapct.channels import MASKS
 from sapct.errors import InputError, RegistrationError
 from sapct.evaluation.scores import evaluate
 from sapct.files.cases.case import CaseFiles
+from sapct.files.cases.patients import PatientFiles, find_patients
+from sapct.files.corrections import read_corrections
 from sapct.files.identity import check_person
-from sapct.files.images import read_ct, read_mask, write_image
+from sapct.files.images import read_ct, read_image, read_mask, read_suv, write_image
+from sapct.files.origin import RESULT_DIXON, RESULT_IMAGES, RESULT_MR, RUN_RECORD, image_folder
 from sapct.image import Image
 from sapct.library.manifest import MANIFEST
 from sapct.library.optional import open_library
+from sapct.manual import BONE_ONLY_HU
 from sapct.pipeline.building import add_atlases, build_library
 from sapct.pipeline.demo import make_demo
 from sapct.pipeline.graph import GRAPH, LAST_STAGE, stages_until
 from sapct.pipeline.patient import Patient
 from sapct.pipeline.prediction import Prediction
-from sapct.pipeline.run import REPORT, image_folder, run
+from sapct.pipeline.result import REPORT
+from sapct.pipeline.revision import revise
+from sapct.pipeline.run import run
 from sapct.pipeline.runner import StageRunner
 from sapct.pipeline.target import Target
 from sapct.preprocess.lungs import volume_ml
@@ -29,8 +39,7 @@ from sapct.registration.alignment import align_ct
 from sapct.settings import Settings
 from sapct.storage.stage_cache import StageCache
 from sapct.synthesis.methods import Method, check_library, method_named
-
-_MASKS = ("body_mask", "lung_mask")
+from sapct.worker import loading
 
 
 class Session:
@@ -101,6 +110,56 @@ class Session:
         if name in changed.manifest.left_out:
             raise InputError(f"{name} was left out: {changed.manifest.left_out[name]}")
 
+    def load(self, folder: str = "", files: Sequence[str] = ()) -> None:
+        """Read a patient from their folder, or from the files of a DICOM study."""
+        self.progress("read", 0, 1)
+        if folder:
+            loaded = loading.load(PatientFiles("", Path(folder)))
+        else:
+            with loading.gathered(files, self.folder) as copies:
+                loaded = loading.load(PatientFiles("", copies))
+            loaded.dicom = {role: Path(files[int(copy.name)]) for role, copy in loaded.dicom.items()}
+        self._announce(loaded)
+
+    def load_pet(self, file: str) -> None:
+        """Read the series of this DICOM file in SUV."""
+        loaded = loading.Loaded(dicom={"pet": Path(file)})
+        loaded.keep("pet", read_suv(file))
+        self._announce(loaded)
+
+    def open(self, result: str, patients: str, name: str) -> None:
+        """One patient of a batch, with the results in their folder."""
+        folder, record = Path(result), json.loads(Path(result, RUN_RECORD).read_bytes())
+        source = next((one for one in find_patients(Path(patients), folder.parent) if one.id == name), None)
+        if not source:
+            raise InputError(f"{patients} has no patient {name!r}; choose the patients that the batch was run on")
+        self.progress("read", 0, 1)
+        loaded = loading.load(source)
+        if any(record["inputs"].get(role, {}).get("sha256") != own for role, own in loaded.sha256.items()):
+            raise InputError(f"the results in {folder} are not of the MR that {patients} has for {name!r}")
+        self._announce(loaded)
+        images = _images_in(folder, record) | {"preprocessed": str(folder / RESULT_MR)}
+        self.announce(LAST_STAGE, images=images, atlases=record["atlases"], record=record, report=str(folder / REPORT))
+
+    def revise(self, record: Mapping[str, Any], images: Mapping[str, str], out: str, overwrite: bool) -> None:
+        """Write a run's results anew, with the `corrections` among its images and the `review` in its record."""
+        self.progress("write", 0, 1)
+        read = {role: _READERS.get(role, _whole_numbers)(Path(path)) for role, path in images.items()}
+        revise(record, read, read.pop("preprocessed"), read.pop("dixon_ct", None), Path(out), overwrite=overwrite)
+
+    def correct_pet(
+        self, record: Mapping[str, Any], images: Mapping[str, str], pet: str, out: str, **options: Any
+    ) -> None:
+        """Correct a PET with a run's revised μ-map, into a folder for DICOM or, without `out`, for the scene."""
+        from sapct.export.corrected_pet import correct_pet  # pydicom is slow to import
+
+        revised, file = self.folder / "revised", self.folder / "steps" / "corrected_pet.nii"
+        self.revise(record, images, str(revised), overwrite=True)
+        mumap, settings = image_folder(revised, record) / "mumap.nii.gz", Settings().changed(options.pop("settings"))
+        options |= {"settings": settings, "overwrite": not out, "progress": self.progress}
+        change = correct_pet(pet, mumap, out or file, **options)
+        self.announce("corrected_pet", images={} if out else {"corrected_pet": str(file)}, change=change)
+
     def demo(self, out: str) -> None:
         make_demo(Path(out), self.progress)
 
@@ -108,8 +167,8 @@ class Session:
         self, inputs: Mapping[str, str], settings: Mapping[str, Any], seeds: Sequence[Sequence[float]] = ()
     ) -> Target:
         images = tuple((role, path, Path(path).stat().st_mtime_ns) for role, path in inputs.items())
-        patient = _patient(tuple(image for image in images if image[0] not in _MASKS))
-        masks: dict[str, Any] = {role: read_mask(Path(inputs[role])) for role in _MASKS if role in inputs}
+        patient = _patient(tuple(image for image in images if image[0] not in MASKS))
+        masks: dict[str, Any] = {role: read_mask(Path(inputs[role])) for role in MASKS if role in inputs}
         paths = {role: Path(path) for role, path in inputs.items()}
         patient = patient.changed(**masks, lung_seeds=[(x, y, z) for x, y, z in seeds], paths=paths)
         return Target(
@@ -131,9 +190,12 @@ class Session:
             progress=self.progress,
         )
         # The masks stay on the working grid, where a correction is used voxel for voxel.
-        images = {path.name.removesuffix(".nii.gz"): str(path) for path in image_folder(out, record).glob("*.nii.gz")}
-        images = {name: path for name, path in images.items() if name not in ("body", "lungs")}
+        images = {name: path for name, path in _images_in(out, record).items() if name not in ("body", "lungs")}
         self.announce(LAST_STAGE, images=images, atlases=record["atlases"], record=record, report=str(out / REPORT))
+
+    def _announce(self, loaded: loading.Loaded) -> None:
+        dicom = {role: str(path) for role, path in loaded.dicom.items()}
+        self.announce("load", images=self._written(loaded.images), tags=loaded.tags, dicom=dicom, notes=loaded.notes)
 
     def _written(self, images: Mapping[str, Image | None]) -> dict[str, str]:
         paths = {}
@@ -145,6 +207,19 @@ class Session:
         return paths
 
 
+def _images_in(out: Path, record: Mapping[str, Any]) -> dict[str, str]:
+    paths = {name: image_folder(out, record) / f"{name}.nii.gz" for name in RESULT_IMAGES if name != "corrections"}
+    return {name: str(path) for name, path in (paths | {"dixon_ct": out / RESULT_DIXON}).items() if path.is_file()}
+
+
+def _whole_numbers(path: Path) -> Image:
+    return read_image(path).rounded()
+
+
+_READERS: dict[str, Callable[[Path], Image]] = dict.fromkeys(("body", "lungs", "bone"), read_mask)
+_READERS["corrections"] = read_corrections
+
+
 @lru_cache(maxsize=1)
 def _patient(files: tuple[tuple[str, str, int], ...]) -> Patient:
     """Read a patient, cached between requests so that placing a lung seed does not read the images again."""
@@ -153,7 +228,7 @@ def _patient(files: tuple[tuple[str, str, int], ...]) -> Patient:
 
 def _found(step: str, target: Target) -> tuple[dict[str, Image], dict[str, Any]]:
     if step == "preprocess":
-        return {"preprocessed": target.mr}, {}
+        return {"preprocessed": target.mr.rounded()}, {}
     mask = target.body if step == "body" else target.lungs
     return {step: mask}, {"volume_ml": volume_ml(mask)}
 
@@ -166,4 +241,4 @@ def _predicted(step: str, prediction: Prediction, method: Method) -> tuple[dict[
     if step == "select":
         return {"asm": like(prediction.asm(method))}, {"atlases": list(prediction.inputs(method).atlas_ids)}
     values = (prediction.regressed(method) if step == "regress" else prediction.estimate(method)).values
-    return {"bone" if method.bone_only else "draft": like(values)}, {}
+    return {"draft": like(values * np.int16(BONE_ONLY_HU) if method.bone_only else values)}, {}

@@ -18,13 +18,13 @@ _MR_LIKE = re.compile("(?<![a-z])(mri?|mrt|irm|t[12]w?|dixon|vibe|lava|(in)?phas
 
 @dataclass(init=False)
 class CaseFiles:
-    """Where one patient's images are: `files` has the path of each channel that they have."""
+    """Where one patient's images are: `files` has the path of each channel that they have, and of corrected masks."""
 
     id: str
     files: dict[str, Path]
 
     def __init__(self, id: str, mr: Path | None, ct: Path, **others: Path | None) -> None:
-        if unknown := others.keys() - set(OF_A_CASE):
+        if unknown := others.keys() - {*OF_A_CASE, "body_mask", "lung_mask"}:
             raise TypeError(f"a case has no channel {min(unknown)!r}")
         self.id, self.files = id, {role: path for role, path in {"mr": mr, "ct": ct, **others}.items() if path}
 

@@ -4,14 +4,12 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-import SimpleITK as sitk
 from pydicom import Dataset, FileMetaDataset, uid
 from pydicom.encaps import encapsulate, generate_frames
 from pydicom.pixels import pixel_array
 
 from sapct.errors import InputError, is_out_of_memory
 from sapct.files.dicom.datasets import DAMAGE, read_dataset
-from sapct.files.itk_io import quietly
 from sapct.image import Array
 
 _LAYOUT = ("Rows", "Columns", "BitsAllocated", "BitsStored", "PixelRepresentation")
@@ -34,6 +32,10 @@ def stored_frames(path: Path) -> Array:
 
 def _decoded_by_itk(file: Dataset) -> Array:
     """Each frame is handed over as a bare picture, so that ITK applies no rescale and needs no valid geometry."""
+    import SimpleITK as sitk  # Slicer's DICOM plugin reads headers in its own process
+
+    from sapct.files.itk_io import quietly
+
     picture = Dataset()
     for keyword in _LAYOUT:
         setattr(picture, keyword, getattr(file, keyword))

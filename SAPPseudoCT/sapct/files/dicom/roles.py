@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from sapct.files.dicom.candidates import Candidate, of_channel, one_volume, preferring
-from sapct.files.dicom.channels import is_aside, is_marked, is_uncorrected, map_kind
+from sapct.files.dicom.channels import is_aside, is_marked, is_mumap, is_uncorrected, map_kind
 from sapct.files.dicom.search import candidates_at, holds_dicom
 from sapct.files.dicom.volume import tolerantly
 
@@ -32,6 +32,13 @@ def by_tags(folder: Path) -> dict[str, Path]:
         if alike := [one for one in pets if is_uncorrected(one.first) == uncorrected]:
             roles[role] = _first_whole(alike).first.path
     return roles
+
+
+@tolerantly()
+def scanners_mumap(folder: Path) -> Path | None:
+    """A file of the folder's μ-map series, if it has just one."""
+    found = [one for one in candidates_at(folder) if is_mumap(one.first)] if holds_dicom(folder) else []
+    return found[0].first.path if len(found) == 1 else None
 
 
 def _frame(series: Candidate) -> str:

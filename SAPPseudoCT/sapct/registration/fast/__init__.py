@@ -7,7 +7,7 @@ import numpy as np
 
 from sapct.image import Image
 from sapct.numerics.masks import bounding_box
-from sapct.preprocess.correction import SOFT_TISSUE
+from sapct.preprocess.signal import SOFT_TISSUE
 from sapct.registration.fast.levels import coarser
 from sapct.registration.fast.refine import Refinement
 from sapct.registration.fast.search import Search

@@ -9,8 +9,8 @@ from sapct.findings import Finding
 from sapct.image import Array
 from sapct.numerics.filters import blur
 from sapct.numerics.masks import dilate, erode, regions
-from sapct.preprocess.correction import SOFT_TISSUE
 from sapct.preprocess.scan import Scan
+from sapct.preprocess.signal import SOFT_TISSUE
 from sapct.registration.bones import MovedBones
 
 TRUSTED_FIT = 0.5

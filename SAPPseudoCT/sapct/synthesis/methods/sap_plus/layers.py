@@ -6,9 +6,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from sapct.image import Array
-from sapct.preprocess.correction import SOFT_TISSUE
 from sapct.preprocess.scan import Scan
-from sapct.preprocess.signal import thinned
+from sapct.preprocess.signal import SOFT_TISSUE, thinned
 from sapct.synthesis.fusion import Fused
 from sapct.synthesis.methods.sap_plus.shading import muscle_signal
 
