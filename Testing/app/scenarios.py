@@ -14,8 +14,10 @@ from slicer.util import arrayFromSegmentBinaryLabelmap, arrayFromVolume, updateS
 
 from AtlasBoneCompareLib.scene.study import Study
 from sapct.errors import InputError
+from sapct.library.manifest import image_path
 from sapct.pipeline.graph import STAGES
 from SAPPseudoCTLib import interpreter, moduleWidget
+from SAPPseudoCTLib.scene.peaks import byGravity
 from SAPPseudoCTLib.scene.segments import SEGMENT, maskOf
 from SAPPseudoCTLib.scene.voxels import Voxels
 
@@ -30,8 +32,7 @@ def a_missing_input_is_named_in_the_panel(user):
 
 
 def a_wrong_image_is_refused_under_its_nodes_name(user):
-    user.state.setInput("ct", slicer.util.loadVolume(str(user.folder / "demo/patient/ct.nii.gz")))
-    user.state.setInput("mr", user.state.input("ct"))
+    user.state.setInput("mr", slicer.util.loadVolume(str(user.folder / "demo/patient/ct.nii.gz")))
     user.start(user.sap.stages.rows["body"].runButton)
     user.idle()
     assert user.sap.progress.ui.message.text.startswith("“ct” looks like a CT")
@@ -74,8 +75,8 @@ def generate_gives_the_command_lines_pseudo_ct(user):
 def a_finding_leads_to_its_place_beside_the_expected_error(user):
     user.press(user.sap.results.ui.uncertaintyButton)
     assert user.shown("SAP", 3)[2] == user.state.output("uncertainty")
-    row, position = next((n, one["position"]) for n, one in enumerate(user.sap.logic.findings()) if one["position"])
-    user.sap.results.ui.findings.clicked(user.sap.results.ui.findings.model().index(row, 0))
+    position = next(one["position"] for one in byGravity(user.sap.logic.findings()) if one["position"])
+    user.click(next(filter(None, (row.findChild(qt.QToolButton) for row in user.sap.results.rows))))
     view = slicer.app.layoutManager().sliceWidget("SAP2")
     assert abs(view.mrmlSliceNode().GetSliceToRAS().GetElement(1, 3) + position[1]) < 0.01
     legends = view.sliceView().displayableManagerByClassName("vtkMRMLColorLegendDisplayableManager")
@@ -100,7 +101,7 @@ def the_results_can_be_exported(user):
 
 def a_failed_run_is_shown_and_not_exported_unasked(user):
     logic, label, pet = user.sap.logic, user.sap.results.ui.verdict, user.state.input("pet")
-    assert label.text.startswith("Verdict: ")
+    assert "Verdict: " in label.text
     assert "FAIL" not in label.text
     in_kbq = slicer.modules.volumes.logic().CloneVolume(slicer.mrmlScene, pet, "PET in kBq per ml")
     slicer.util.updateVolumeFromArray(in_kbq, arrayFromVolume(pet) * 4)
@@ -109,9 +110,8 @@ def a_failed_run_is_shown_and_not_exported_unasked(user):
         user.press(user.sap.ui.generateButton)
         assert "lungs fail" in label.text
         assert arrayFromVolume(user.state.output("mumap")).any()
-        with mock.patch("SAPPseudoCTLib.panels.export.confirmed", return_value=False) as asked:
-            user.press(user.sap.export.ui.exportButton)
-        assert "not in SUV" in asked.call_args.args[0]
+        user.press(user.sap.export.ui.exportButton, False)
+        assert "not in SUV" in user.asked[-1]
         with TestCase().assertRaisesRegex(InputError, "failed its checks"):
             logic.exportMumap(user.folder / "rejected.nii")
         logic.exportMumap(user.folder / "rejected.nii", allowRejected=True).wait()
@@ -126,11 +126,15 @@ def a_deleted_input_is_not_replaced_by_another_volume(user):
     water = user.state.input("water")
     copy = slicer.modules.volumes.logic().CloneVolume(slicer.mrmlScene, water, "copy")
     user.state.setInput("water", copy)
-    user.sap.export.ui.hardware.setCurrentNode(copy)
+    user.state.setForExport("hardware", copy)
     user.pause()
     slicer.mrmlScene.RemoveNode(copy)
     user.pause()
-    chosen = user.state.input("water"), user.sap.ui.water.currentNode(), user.sap.export.ui.hardware.currentNode()
+    chosen = (
+        user.state.input("water"),
+        user.sap.inputs.ui.water.currentNode(),
+        user.sap.export.ui.hardware.currentNode(),
+    )
     user.state.setInput("water", water)
     assert chosen == (None, None, None)
 
@@ -155,6 +159,8 @@ def the_lung_mask_follows_a_seed(user):
     user.sap.logic.seeds().AddControlPoint(0, 5000, 0)
     user.idle()
     assert user.sap.progress.ui.message.text.startswith("“Seed 2” is not in a dark region")
+    user.sap.logic.seeds().RemoveNthControlPoint(1)
+    assert user.message == ""
     user.press(panel.placeButton)
     user.press(panel.clearButton)
     assert maskOf(user.state.output("lungs")).array.sum() == both.array.sum()
@@ -175,6 +181,18 @@ def a_mask_corrected_in_segment_editor_is_used(user):
     assert arrayFromVolume(user.state.output("pseudo_ct"))[:10].max() == -1000
 
 
+def lung_that_is_erased_from_the_mask_gets_more_mu(user):
+    lungs, grid = user.state.output("lungs"), user.state.output("preprocessed")
+    mask, before = (
+        arrayFromSegmentBinaryLabelmap(lungs, SEGMENT, grid),
+        arrayFromVolume(user.state.output("mumap")).copy(),
+    )
+    erased = (mask > 0) & (np.linalg.norm(np.indices(mask.shape).T - np.argwhere(mask)[2000], axis=-1).T < 5)
+    updateSegmentBinaryLabelmapFromArray(mask * ~erased, lungs, SEGMENT, grid)
+    user.press(user.sap.ui.generateButton)
+    assert before[erased].mean() < 0.05 < 0.09 < arrayFromVolume(user.state.output("mumap"))[erased].min()
+
+
 def one_patient_is_compared_and_reviewed(user):
     slicer.util.selectModule("AtlasBoneCompare")
     module, state = user.compare, user.compare.logic.state
@@ -183,8 +201,8 @@ def one_patient_is_compared_and_reviewed(user):
     user.press(module.ui.runButton)
     assert module.metrics.ui.table.mrmlTableNode().GetNumberOfRows() == 2
     module.metrics.ui.table.clicked(module.metrics.ui.table.model().index(1, 0))
-    names = [volume.GetName() for volume in user.shown("ABC", 3)]
-    assert names == ["phantom-2 CT", "phantom-2 gla pseudo-CT", "phantom-2 mv bone"]
+    names = [volume.GetName() for volume in user.shown("ABC", 4)]
+    assert names == ["phantom-2 MR", "phantom-2 CT", "phantom-2 gla pseudo-CT", "phantom-2 mv bone"]
     user.press(module.review.ui.nextButton)
     largest = arrayFromVolume(slicer.util.getNode("phantom-2 mv distance error")).max()
     assert f"Error 1: {largest:.1f} mm" in module.review.ui.title.text
@@ -222,14 +240,23 @@ def both_modules_offer_to_download_elastix_and_start_nothing_if_declined(user):
 def the_pet_bias_is_simulated_and_measured(user):
     logic = user.compare.logic
     user.press(user.compare.pet.ui.runButton)
-    assert user.shown("SAP", 1)[0].GetName() == "phantom-2 gla simulated PET bias"
+    assert user.shown("Bias", 1)[0].GetName() == "CT under the PET bias"
+    over = slicer.app.layoutManager().sliceWidget("Bias0").sliceLogic().GetForegroundLayer().GetVolumeNode()
+    assert over.GetName() == "phantom-2 gla simulated PET bias"
     pet = user.state.input("pet")
     brighter = slicer.modules.volumes.logic().CloneVolume(pet, "brighter")
     slicer.util.updateVolumeFromArray(brighter, arrayFromVolume(pet) * np.float32(1.1))
     logic.measurePetBias(user.state.input("ct"), pet, {"10 % more": brighter}, user.state.output("lungs")).wait()
     table = logic.state.output("bias_table")
     rows = {table.GetCellText(row, 1): table.GetCellText(row, 2) for row in range(table.GetNumberOfRows())}
-    assert float(rows["Lungs"]) == 10
+    assert float(rows[user.state.output("lungs").GetSegmentation().GetSegment(SEGMENT).GetName()]) == 10
+    arrayFromVolume(ct := slicer.modules.volumes.logic().CloneVolume(user.state.input("ct"), "boneless"))[...] = (
+        np.minimum(arrayFromVolume(user.state.input("ct")), 100)
+    )
+    arrayFromVolume(ct)[0, 0, :3] = 1500
+    logic.measurePetBias(ct, pet, {"10 % more": brighter}).wait()
+    table = logic.state.output("bias_table")
+    assert all(np.isfinite(float(table.GetCellText(row, 2))) for row in range(table.GetNumberOfRows()))
 
 
 def two_patients_are_refused_until_one_person_is_ticked(user):
@@ -247,14 +274,14 @@ def two_patients_are_refused_until_one_person_is_ticked(user):
         box.click()
 
     panel, before = user.compare.pet.ui, user.compare.logic.state.get("bias")["folder"]
-    panel.mode.currentIndex, user.sap.ui.optionalBox.collapsed = 1, False
+    panel.mode.currentIndex, user.sap.inputs.optionalBox.collapsed = 1, False
     panel.ct.setCurrentNode(user.state.input("ct"))
     panel.reference.setCurrentNode(user.state.input("pet"))
     user.pause()
     panel.pets.findItems("brighter", qt.Qt.MatchExactly)[0].setCheckState(qt.Qt.Checked)
     with mock.patch("SAPPseudoCTLib.scene.outbox.tagsOf", tags):
         refused_until_ticked(user.compare, panel.runButton, panel.samePatient)
-        refused_until_ticked(user.sap, user.sap.stages.rows["body"].runButton, user.sap.ui.samePatient)
+        refused_until_ticked(user.sap, user.sap.stages.rows["body"].runButton, user.sap.inputs.ui.samePatient)
     assert user.compare.logic.state.get("bias")["folder"] != before
     assert not user.state.samePatient
 
@@ -288,7 +315,7 @@ def closing_the_scene_mid_run_is_safe_and_leaves_no_images(user):
 def a_saved_scene_restores_both_modules(user):
     slicer.util.loadScene(str(user.folder / "scene.mrb"))
     assert user.stale() == []
-    assert user.sap.ui.mr.currentNode().GetName() == "mr"
+    assert user.sap.inputs.ui.mr.currentNode().GetName() == "mr"
     assert user.sap.stages.rows["body"].status.text.startswith("corrected by hand")
     assert user.sap.stages.rows["correct"].form.editors["corrections.lesion_suv"].value == 3
     assert user.shown("SAP", 3)[1] == user.state.output("pseudo_ct")
@@ -298,17 +325,17 @@ def a_saved_scene_restores_both_modules(user):
     assert user.compare.review.ui.rejectButton.checked
 
 
-def an_overlay_that_links_out_of_the_library_is_not_shown(user):
+def an_atlas_that_links_out_of_the_library_is_not_shown(user):
     slicer.util.selectModule("SAPPseudoCT")
     panel, folder = user.sap.library.ui, user.state.manifest().atlases[0].folder
-    overlay = Path(user.state.library, "atlases", folder, "overlay.png")
-    overlay.symlink_to(outside := overlay.rename(user.folder / "outside.png"))
+    image = Path(user.state.library, "atlases", folder, "mr.nii.gz")
+    image.symlink_to(outside := image.rename(user.folder / "outside.nii.gz"))
     user.pause()
     panel.table.clearSelection()
     panel.table.selectRow(0)
-    message, hidden = user.sap.progress.ui.message.text, panel.overlay.isHidden()
-    outside.replace(overlay)
-    assert hidden and "leads out of the library" in message
+    message = user.message
+    outside.replace(image)
+    assert "leads out of the library" in message
 
 
 def a_pair_from_the_scene_keeps_its_opposed_phase(user):
@@ -319,7 +346,25 @@ def a_pair_from_the_scene_keeps_its_opposed_phase(user):
     state.library = str(user.folder / "one-pair")
     state.change({"learning.effort": 0})
     user.sap.logic.addToLibrary("pair").wait()
-    assert "opposed_ratio" in state.manifest().atlases[0].images
+    assert "opposed_ratio" in (entry := state.manifest().atlases[0]).images
+    assert not Voxels.read(image_path(Path(state.library), entry, "body")).array[:12].any()
+
+
+def a_ct_alone_becomes_an_atlas_and_an_earlier_ct_needs_no_library(user):
+    state, ui, patient = user.state, user.sap.inputs.ui, user.state.pinned()
+    other = slicer.util.loadVolume(str(user.folder / "demo/cases/phantom-1/ct.nii.gz"), {"name": "other CT"})
+    user.choose(ui.mr, "None")
+    user.choose(ui.ct, other.GetName())
+    user.press(user.sap.library.ui.addButton, "alone")
+    assert user.sap.library.ui.table.item(0, 1).text() == "CT only"
+    patient.activate()
+    state.library = ""
+    user.sap.logic.discardCorrection("body")
+    user.choose(ui.earlier_ct, state.input("ct").GetName())
+    assert user.sap.ui.methodBox.currentText.startswith("dixon")
+    user.press(user.sap.ui.generateButton)
+    assert (arrayFromVolume(state.output("pseudo_ct")) > 300).any()
+    assert slicer.app.layoutManager().sliceWidget("SAP2").mrmlSliceNode().GetLayoutLabel() == "Sources"
 
 
 def an_untrained_library_is_trained_by_its_button(user):

@@ -34,17 +34,17 @@ class _Row:
         self.opener.connect("toggled(bool)", self._open)
         self.runButton.toolTip = "Run this stage, and those before it that are not done."
         module.onClick(self.runButton, lambda: run(step.name), needsEngine=True)
-        header, self._details = qt.QHBoxLayout(), qt.QWidget()
+        header, self.details = qt.QHBoxLayout(), qt.QWidget()
         header.addWidget(self.opener)
         header.addStretch(1)
         header.addWidget(self.status)
         header.addWidget(self.runButton)
-        self._details.setLayout(qt.QVBoxLayout())
-        self._details.hide()
+        self.details.setLayout(qt.QVBoxLayout())
+        self.details.hide()
         parent.layout().addLayout(header)
-        parent.layout().addWidget(self._details)
-        self.mask = MaskPanel(self._details, module, step.name, run) if step.name in MASKS else None
-        self.form = SettingsForm(self._details, module)
+        parent.layout().addWidget(self.details)
+        self.mask = MaskPanel(self.details, module, step.name, run) if step.name in MASKS else None
+        self.form = SettingsForm(self.details, module)
 
     def refresh(self, status: Status) -> None:
         state, step = self._module.logic.state, self._step
@@ -61,5 +61,5 @@ class _Row:
         self.form.show(offered_sections(step, state.method))
 
     def _open(self, isOpen: bool) -> None:
-        self._details.visible = isOpen
+        self.details.visible = isOpen
         self.opener.arrowType = qt.Qt.DownArrow if isOpen else qt.Qt.RightArrow
