@@ -1,4 +1,4 @@
-"""Runs inside Slicer: `driver.py FOLDER PYTHON SCENARIOS` goes through that file in order, and writes how each ended."""
+"""Runs inside Slicer: `driver.py FOLDER PYTHON SCENARIOS` goes through that file, and writes how each ended."""
 
 import importlib
 import inspect

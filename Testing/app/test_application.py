@@ -1,4 +1,4 @@
-"""Both modules in the real application. One Slicer goes through each file of scenarios; each scenario is a test here."""
+"""Both modules in the real application. One Slicer goes through each file of scenarios, which are the tests here."""
 
 import ast
 import json

@@ -86,7 +86,7 @@ def test_another_label_map_is_refused(value, tmp_path):
 
 def run(phantom, out, library=None, method="dixon", **given):
     record = sapct.run(sapct.Patient(phantom.mr, **given), library, out, method=method, settings=QUICK)
-    return record, sapct.read_ct(next(out.rglob("pseudo_ct.nii.gz"))).array
+    return record, sapct.read_image(next(out.rglob("pseudo_ct.nii.gz"))).array
 
 
 def test_corrections_reach_every_image_and_the_report(phantom, tmp_path):

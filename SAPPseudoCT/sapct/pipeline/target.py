@@ -110,7 +110,8 @@ class Target:
             *cut_findings(self.patient.mr, body, self._outline),
             *regions("body-completed", _COMPLETED, completed, _REPORTED_ML),
             *void_findings(voids),
-            *regions(*(("lung-erased", _ERASED) if self.erased_lung else ("effusion", _FLUID)), fluid, _REPORTED_ML),
+            *(regions("lung-erased", _ERASED, fluid, _REPORTED_ML) if self.erased_lung else ()),
+            *(() if self.erased_lung else regions("effusion", _FLUID, fluid, _REPORTED_ML)),
             *doubtful_seeds(lungs, () if self.patient.lung_mask else self.patient.lung_seeds),
         )
 

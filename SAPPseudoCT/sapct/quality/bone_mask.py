@@ -20,14 +20,16 @@ def judged_with_mask(findings: Sequence[Finding], mask: Image, own: Image, body:
     outside = np.count_nonzero(given.array & ~dilate(body.array, voxel.max(), voxel)) / max(count, 1)
     in_lungs = np.count_nonzero(given.array & lungs.array) / max(count, 1)
     dice = 2 * np.count_nonzero(given.array & own.array) / max(count + own_count, 1)
-    kind, message = "bone-mask", f"The bone is that of the given mask, {count * body.grid.voxel_ml:.0f} ml."
-    if own_count:
-        message += f" It agrees with the method's by Dice {dice:.2f}."
+    message = f"The bone is that of the given mask, {count * body.grid.voxel_ml:.0f} ml."
+    message += f" It agrees with the method's by Dice {dice:.2f}." if own_count else ""
     if outside > _MOST_OUTSIDE or in_lungs > _MOST_IN_LUNGS:
-        kind = "bone-mask-wrong"
-        message += f" {outside:.0%} of it is outside the body and {in_lungs:.0%} in the lungs."
+        judged = Finding(
+            "bone-mask-wrong", f"{message} {outside:.0%} is outside the body, {in_lungs:.0%} in the lungs."
+        )
     elif bone_share(given, body):
-        kind, message = "bone-mask-wrong", f"{message} No such body has that much bone, or that little."
-    elif not own_count or dice < _LEAST_DICE:
-        kind, message = "bone-mask-doubtful", f"{message} Check that it lies on the MR's bones."
-    return [*(one for one in findings if one.kind not in _OF_THE_METHODS_BONE), Finding(kind, message)]
+        judged = Finding("bone-mask-wrong", f"{message} No such body has that much bone, or that little.")
+    elif dice < _LEAST_DICE:
+        judged = Finding("bone-mask-doubtful", f"{message} Check that it lies on the MR's bones.")
+    else:
+        judged = Finding("bone-mask", message)
+    return [*(one for one in findings if one.kind not in _OF_THE_METHODS_BONE), judged]
