@@ -18,8 +18,10 @@ from SAPPseudoCTLib.job import EngineError, Job, NotInstalledError
 from SAPPseudoCTLib.packages import DEFAULT, Packages
 from SAPPseudoCTLib.panels.progress import ProgressPanel
 from SAPPseudoCTLib.scene.voxels import Node
+from SAPPseudoCTLib.wrapping import Wrapping
 
 _CHANGES = (
+    vtk.vtkCommand.ModifiedEvent,
     slicer.vtkMRMLTransformableNode.TransformModifiedEvent,
     slicer.vtkMRMLVolumeNode.ImageDataModifiedEvent,
     slicer.vtkSegmentation.SourceRepresentationModified,
@@ -50,6 +52,7 @@ class ModuleWidget(ScriptedLoadableModuleWidget, VTKObservationMixin):
         self.ui = loadPanel(Path(self.resourcePath(f"UI/{self.moduleName}.ui")), self.parent)
         self.progress = ProgressPanel(self.ui.progressBox, self.engine)
         self.panels.append(self.progress)
+        self._wrapping = Wrapping(self.ui.progressBox.parentWidget())
         self.engine.listeners.append(self.refreshSoon)
         scene = slicer.mrmlScene
         for event in (scene.EndCloseEvent, scene.EndImportEvent, scene.EndBatchProcessEvent, scene.NodeRemovedEvent):
@@ -80,13 +83,12 @@ class ModuleWidget(ScriptedLoadableModuleWidget, VTKObservationMixin):
             return
         self.removeObservers(self._onChange)
         self.update()
-        for node in {self.logic.getParameterNode(), self.logic.state.node}:
-            self.addObserver(node, vtk.vtkCommand.ModifiedEvent, self._onChange)
-        for node in set(filter(None, self.watched())):
+        for node in set(filter(None, (self.logic.getParameterNode(), self.logic.state.node, *self.watched()))):
             for event in _CHANGES:
                 self.addObserver(node, event, self._onChange)
         for panel in self.panels:
             panel.refresh()
+        self._wrapping.fitSoon()
 
     def attempt(self, action: Callable[[], object]) -> None:
         """Run a user's action. Errors are shown in the panel; missing packages are offered for download."""

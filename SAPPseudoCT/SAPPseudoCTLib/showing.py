@@ -4,7 +4,7 @@ import slicer
 
 from sapct.pipeline.graph import LAST_STAGE
 from SAPPseudoCTLib.scene.state import MASKS, State
-from SAPPseudoCTLib.scene.voxels import Node
+from SAPPseudoCTLib.scene.voxels import Node, Voxels
 from SAPPseudoCTLib.views import ATLAS_VIEWS, RESULT_VIEWS, Pane, faceFront, showStandard
 
 _BONE_HU = 140
@@ -73,7 +73,7 @@ def showBone(state: State) -> None:
 
 
 def showAtlas(mr: Node, ct: Node) -> None:
-    """The CT's bone in colour over the MR."""
+    """The CT's bone in colour over the MR, in the coronal slice that has most of it."""
     display = ct.GetDisplayNode()
     display.SetAndObserveColorNodeID("vtkMRMLColorTableNodeWarm1")
     display.SetWindowLevelMinMax(-600, 600)
@@ -81,6 +81,10 @@ def showAtlas(mr: Node, ct: Node) -> None:
     display.SetApplyThreshold(True)
     ATLAS_VIEWS.clear()
     ATLAS_VIEWS.show([Pane("Atlas MR", mr), Pane("CT on MR", mr, ct, opacity=0.5)])
+    voxels = Voxels.ofVolume(ct)
+    row = (voxels.array >= _BONE_HU).sum((0, 2)).argmax()
+    middle = voxels.ras([len(voxels.array) / 2, row, voxels.array.shape[2] / 2])
+    slicer.modules.markups.logic().JumpSlicesToLocation(*middle, False, ATLAS_VIEWS.group)
 
 
 def _beside(state: State, *panes: Pane) -> None:

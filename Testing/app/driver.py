@@ -24,9 +24,10 @@ def main():
             try:
                 scenario(user)
             except Exception:
-                unhandled.append(traceback.format_exc())
+                unhandled.append(traceback.format_exc(-4))
             outcomes[name] = "\n".join(unhandled) or "passed"
             print(f"{name}: {outcomes[name]}", flush=True)
+            slicer.util.mainWindow().grab().save(str(user.folder / f"{name}.png"))
             unhandled.clear()
             user.answers.clear()
     (user.folder / f"{module}.json").write_text(json.dumps(outcomes))

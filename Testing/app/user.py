@@ -88,7 +88,7 @@ class User:
         above = [widget]
         while above[-1].parentWidget():
             above.append(above[-1].parentWidget())
-        for box in reversed(above):
+        for box in reversed(above[1:]):
             if box.className() in ("ctkCollapsibleButton", "ctkCollapsibleGroupBox") and box.collapsed:
                 self.click(box, qt.QPoint(30, 9))
             for row in self.sap.stages.rows.values():

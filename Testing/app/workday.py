@@ -32,6 +32,12 @@ def _most_bone(user):
     return point
 
 
+def _none_is_cut_off(user):
+    user.pause(300)
+    labels = [label for label in user.sap.parent.findChildren(qt.QLabel) if label.wordWrap and label.visible]
+    assert [label.text for label in labels if label.height < label.heightForWidth(label.width)] == []
+
+
 def _turn_to(user, label):
     user.choose(
         user.sap.inputs.ui.patient, next(one.name for one in user.state.patients() if one.get("label") == label)
@@ -64,9 +70,8 @@ def the_verdict_is_seen_first_and_no_finding_is_cut_off(user):
     assert f"Verdict: {user.sap.logic.verdict()['overall'].upper()}" in verdict.text
     assert verdict.visibleRegion().boundingRect().height() == verdict.height
     user.reveal(panel.rows[-1])
-    labels = [row.findChild(qt.QLabel) for row in panel.rows]
-    assert len(labels) == len(user.sap.logic.findings()) > 1
-    assert all(label.height >= label.heightForWidth(label.width) for label in labels)
+    assert len(panel.rows) == len(user.sap.logic.findings()) > 1
+    _none_is_cut_off(user)
     window = slicer.util.mainWindow()
     assert window.width <= 1366 and window.height <= 768
     assert user.sap.parent.width < 560
@@ -191,6 +196,7 @@ def the_pet_is_corrected_and_saved_as_dicom(user):
     user.press(user.sap.pet.ui.runButton)
     assert user.shown("SAP", 3)[2] == user.state.output("corrected_pet")
     assert "bone +" in user.sap.pet.ui.change.text
+    _none_is_cut_off(user)
     (user.folder / "pet").mkdir()
     user.press(user.sap.pet.ui.saveButton, user.folder / "pet")
     assert pydicom.dcmread(next((user.folder / "pet").iterdir())).PatientID == "A"
@@ -211,6 +217,7 @@ def a_study_of_the_database_begins_a_patient_with_nothing_of_the_last(user):
     assert not first.output("bone").GetDisplayNode().GetVisibility()
     assert user.backgrounds() == {state.input("mr")}
     assert not user.sap.ui.verdict.visible
+    _none_is_cut_off(user)
     user.choose(user.sap.inputs.ui.pet, first.input("pet").GetName(), False)
     assert "belongs to A" in user.asked[-1]
     assert user.sap.inputs.ui.pet.currentNode() == state.input("pet") != first.input("pet")

@@ -101,7 +101,7 @@ class ResultsPanel:
     def _row(self, finding: dict) -> qt.QWidget:
         grade, row, label = severity(finding), qt.QWidget(), self.ui.text()
         label.text = f"{grade.title()}: " * (grade != "note") + finding["message"]
-        label.styleSheet = f"border-left: 4px solid {COLOURS[grade]}; padding-left: 2px;"
+        label.styleSheet = f"border: none; border-left: 4px solid {COLOURS[grade]};"
         line = qt.QHBoxLayout(row)
         line.setContentsMargins(0, 0, 0, 0)
         line.addWidget(label, 1)

@@ -110,14 +110,15 @@ class Parameters:
 
 
 def scratch(scene: Node, className: str, name: str) -> Node:
-    """The node of this name that users cannot choose and that is not saved; it is made if there is none."""
+    """The node of this name that is not saved with the scene; it is made if there is none."""
     nodes = scene.GetNodesByClass(className)
     nodes.UnRegister(None)
     if not (node := next((one for one in nodes if one.GetAttribute(_SCRATCH) == name), None)):
         node = scene.CreateNodeByClass(className)
         node.UnRegister(None)
         node.SetName(name)
-        node.SetHideFromEditors(True)
+        # The Data module logs errors about a segmentation that it may not list.
+        node.SetHideFromEditors(not node.IsA("vtkMRMLSegmentationNode"))
         node.SetSaveWithScene(False)
         node.SetAttribute(_SCRATCH, name)
         scene.AddNode(node)

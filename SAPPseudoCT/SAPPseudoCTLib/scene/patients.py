@@ -64,7 +64,9 @@ class Patient(Parameters):
         shared = {
             node for one in everyone(self.node) if one.node != self.node for node in _references(one.node).values()
         }
-        for node in {*self.volumes(), *map(self.output, self.outputRoles())} - shared:
+        own = {*self.volumes(), *map(self.output, self.outputRoles())} - shared
+        # A view may still draw a label map, and needs its colours.
+        for node in sorted(own, key=lambda node: node.IsA("vtkMRMLColorNode")):
             self.scene.RemoveNode(node)
         for uid in (self.get("folder", "-"), f"subject-{self.tag}"):
             if (item := tree.GetItemByUID(FOLDER_UID, uid)) and not tree.GetNumberOfItemChildren(item):
