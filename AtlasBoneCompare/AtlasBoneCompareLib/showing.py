@@ -34,7 +34,7 @@ def showCase(state: State, case: str, method: str) -> None:
 def showBias(state: State, method: str) -> None:
     maps = biasMaps(state)
     BIAS_VIEWS.show(
-        [Pane(name, anatomy(state) or maps[name], maps[name], opacity=0.8) for name in _page(list(maps), method)]
+        [Pane(name, anatomy(state) or maps[name], maps[name], opacity=0.6) for name in _page(list(maps), method)]
     )
 
 

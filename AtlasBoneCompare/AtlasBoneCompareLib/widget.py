@@ -26,7 +26,7 @@ from SAPPseudoCTLib.panels.engine import EnginePanel
 from SAPPseudoCTLib.panels.settingsForm import SettingsForm
 from SAPPseudoCTLib.widget import SAPPseudoCTLogic
 
-_METHODS_IN_A_ROW = 3
+_METHODS_IN_A_ROW = 2
 _BUILT_IN = ("preprocess", "body", "lungs")
 """Stages that ran when the library was built, whose settings a study cannot change."""
 

@@ -267,8 +267,8 @@ def two_patients_are_refused_until_one_person_is_ticked(user):
         slicer.util.selectModule(module.moduleName)
         user.start(button)
         user.idle()
-        assert "Patient IDs differ" in module.progress.ui.message.text
-        box.click()
+        assert "Patient IDs differ" in module.progress.ui.message.text, module.progress.ui.message.text
+        user.click(box)
         user.press(button)
         assert "differ" not in module.progress.ui.message.text
         box.click()
@@ -338,16 +338,20 @@ def an_atlas_that_links_out_of_the_library_is_not_shown(user):
     assert "leads out of the library" in message
 
 
-def a_pair_from_the_scene_keeps_its_opposed_phase(user):
+def a_pair_from_the_scene_keeps_its_opposed_phase_and_its_corrected_mask(user):
     state = user.state
     opposed = slicer.util.loadVolume(str(user.folder / "demo/patient/out_phase.nii.gz"))
     for role in ("water", "fat", "out_phase"):
         state.setInput(role, opposed if role == "out_phase" else None)
     state.library = str(user.folder / "one-pair")
     state.change({"learning.effort": 0})
+    body, grid = state.output("body"), state.output("preprocessed")
+    mask = arrayFromSegmentBinaryLabelmap(body, SEGMENT, grid)
+    mask[1:12] = mask[12]
+    updateSegmentBinaryLabelmapFromArray(mask, body, SEGMENT, grid)
     user.sap.logic.addToLibrary("pair").wait()
     assert "opposed_ratio" in (entry := state.manifest().atlases[0]).images
-    assert not Voxels.read(image_path(Path(state.library), entry, "body")).array[:12].any()
+    assert np.array_equal(Voxels.read(image_path(Path(state.library), entry, "body")).array > 0, mask > 0)
 
 
 def a_ct_alone_becomes_an_atlas_and_an_earlier_ct_needs_no_library(user):

@@ -85,6 +85,7 @@ class User:
 
     def reveal(self, widget):
         """Open the sections that hide it, and scroll to it."""
+        self.pause(150)
         above = [widget]
         while above[-1].parentWidget():
             above.append(above[-1].parentWidget())

@@ -13,7 +13,7 @@ from SAPPseudoCTLib.scene.display import CT, Look, putVolume
 from SAPPseudoCTLib.scene.voxels import Node, Voxels
 
 _MAP = "bias."
-_COLOURS, _OPAQUE_FROM = 256, 0.3
+_COLOURS, _CLEAR_BELOW = 256, 0.1
 _BLUE, _RED = (0.1, 0.3, 0.9), (0.85, 0.05, 0.1)
 _MEASURES = {"error_percent": "Error of the mean, %", "rmb_percent": "RMB, %", "rmab_percent": "RMAB, %"}
 
@@ -48,14 +48,14 @@ def anatomy(state: State) -> Node:
 
 
 def _colours(state: State) -> Node:
-    """Blue to red, and clear where there is no bias."""
+    """Blue to red, and clear under a tenth of the range."""
     table = state.ensureOutput("bias_colours", "vtkMRMLColorTableNode", "Bias colours")
     with slicer.util.NodeModify(table):
         table.SetTypeToUser()
         table.SetNumberOfColors(_COLOURS)
         table.GetLookupTable().SetTableRange(0, _COLOURS - 1)
         for number, value in enumerate(np.linspace(-1, 1, _COLOURS)):
-            strong, opacity = np.array(_RED if value > 0 else _BLUE), min(abs(value) / _OPAQUE_FROM, 1)
+            strong, opacity = np.array(_RED if value > 0 else _BLUE), float(abs(value) > _CLEAR_BELOW)
             table.SetColor(number, str(number), *(1 + (0.3 + 0.7 * abs(value)) * (strong - 1)), opacity)
     return table
 
