@@ -70,7 +70,7 @@ def asRows(table: qt.QTableWidget, *headings: str) -> None:
     table.selectionMode, table.selectionBehavior = qt.QAbstractItemView.SingleSelection, qt.QAbstractItemView.SelectRows
     table.setHorizontalHeaderLabels(headings)
     table.horizontalHeader().setSectionResizeMode(qt.QHeaderView.ResizeToContents)
-    table.horizontalHeader().setSectionResizeMode(0, qt.QHeaderView.Stretch)
+    table.horizontalHeader().setStretchLastSection(True)
     table.verticalHeader().hide()
     table.verticalHeader().defaultSectionSize = rowHeight(table)
 

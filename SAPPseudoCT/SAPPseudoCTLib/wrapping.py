@@ -29,5 +29,7 @@ class Wrapping(qt.QObject):
                 inner = label.contentsRect()
                 room = qt.QRect(0, 0, inner.width(), _TALL)
                 text = qt.QFontMetrics(label.font).boundingRect(room, qt.Qt.TextWordWrap, label.text)
-                if label.minimumHeight != (needed := text.height() + label.height - inner.height()):
-                    label.minimumHeight = needed
+                needed = text.height() + label.height - inner.height()
+                if label.minimumHeight != needed or label.hasHeightForWidth():
+                    label.setSizePolicy(qt.QSizePolicy.Preferred, qt.QSizePolicy.Fixed)
+                    label.setFixedHeight(needed)

@@ -35,7 +35,11 @@ def _most_bone(user):
 def _none_is_cut_off(user):
     user.pause(300)
     labels = [label for label in user.sap.parent.findChildren(qt.QLabel) if label.wordWrap and label.visible]
-    assert [label.text for label in labels if label.height < label.heightForWidth(label.width)] == []
+    for label in labels:
+        text = qt.QFontMetrics(label.font).boundingRect(label.contentsRect(), qt.Qt.TextWordWrap, label.text)
+        beside = [one for one in label.parent().children() if one != label and one.isWidgetType() and one.visible]
+        assert text.height() <= label.height, label.text
+        assert not any(one.geometry.intersects(label.geometry) for one in beside), label.text
 
 
 def _turn_to(user, label):
