@@ -71,6 +71,7 @@ def asRows(table: qt.QTableWidget, *headings: str) -> None:
     table.setHorizontalHeaderLabels(headings)
     table.horizontalHeader().setSectionResizeMode(qt.QHeaderView.ResizeToContents)
     table.horizontalHeader().setStretchLastSection(True)
+    table.horizontalScrollBarPolicy = qt.Qt.ScrollBarAlwaysOff
     table.verticalHeader().hide()
     table.verticalHeader().defaultSectionSize = rowHeight(table)
 

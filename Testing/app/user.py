@@ -129,6 +129,7 @@ class User:
 
     def drag(self, view_name, *points):
         """With the left button, through these RAS points of a slice view."""
+        self.pause(700)  # another module's panel may have moved the views
         widget = slicer.app.layoutManager().sliceWidget(view_name)
         view, to_ras = widget.sliceView(), slicer.util.arrayFromVTKMatrix(widget.mrmlSliceNode().GetXYToRAS())
         for number, point in enumerate(points):

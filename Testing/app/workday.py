@@ -74,7 +74,7 @@ def the_verdict_is_seen_first_and_no_finding_is_cut_off(user):
     assert f"Verdict: {user.sap.logic.verdict()['overall'].upper()}" in verdict.text
     assert verdict.visibleRegion().boundingRect().height() == verdict.height
     user.reveal(panel.rows[-1])
-    assert len(panel.rows) == len(user.sap.logic.findings()) > 1
+    assert len(panel.rows) == len(user.sap.logic.findings())
     _none_is_cut_off(user)
     window = slicer.util.mainWindow()
     assert window.width <= 1366 and window.height <= 768

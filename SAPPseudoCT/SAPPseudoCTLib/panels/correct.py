@@ -91,6 +91,7 @@ class CorrectPanel:
             return
         state, self._paintsOn = self._module.logic.state, self._place()
         slicer.app.applicationLogic().GetInteractionNode().SwitchToViewTransformMode()
+        self._module.logic.corrections.begin()
         showing.showCorrecting(state)
         self.brush.start(state.output("uncorrected"))
         self._shape()
@@ -104,11 +105,8 @@ class CorrectPanel:
         self.brush.shape(effect, self.ui.diameter.value, isSphere)
 
     def _paint(self, mask: Voxels) -> None:
-        state, label = self._module.logic.state, _LABELS[self.ui.tissue.currentText]
-        isFirst = not state.output("corrections")
+        label = _LABELS[self.ui.tissue.currentText]
         self._module.logic.corrections.paint(mask, label + int(self.ui.hu.value) * (label == SET_HU))
-        if isFirst:
-            showing.showCorrecting(state)
 
     def _use(self) -> None:
         logic, mask = self._module.logic, _USES[self.ui.use.currentText]

@@ -20,6 +20,7 @@ _CAPITALS = {
     "kvp": "kVp",
     "pet": "PET",
     "mr": "MR",
+    "tof": "TOF",
 }
 
 

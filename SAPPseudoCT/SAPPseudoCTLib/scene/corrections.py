@@ -50,6 +50,13 @@ class Corrections:
     def canRedo(self) -> bool:
         return bool(self._redo and self._state.output("corrections"))
 
+    def begin(self) -> None:
+        """Make the label map now, so that the first stroke is as quick as the rest."""
+        self.absorbEdits()
+        _ = self._labels
+        self._dropSurface()
+        _settled[self._state.tag] = self._times()
+
     def paint(self, mask: Voxels, label: int) -> None:
         """Give the mask's voxels a `Label`, or `SET_HU` plus a value; 0 takes their corrections back."""
         if not self.available:
@@ -223,11 +230,14 @@ class Corrections:
             Voxels(self._mu(hu) if role == "mumap" else hu, place).intoVolume(self._state.output(role), inPlace=True)
         self._settle(hu)
 
+    def _dropSurface(self) -> None:
+        """The bone's surface would be made anew at every stroke."""
+        if bone := self._state.output("bone"):
+            bone.RemoveClosedSurfaceRepresentation()
+
     def _settle(self, hu: np.ndarray) -> None:
         state = self._state
-        if bone := state.output("bone"):
-            # It would be made anew at every stroke.
-            bone.RemoveClosedSurfaceRepresentation()
+        self._dropSurface()
         putMask(state, "bone", Voxels(hu >= self._tissues.bone_hu, self._base.ijkToRas))
         state.removeOutput("corrected_pet")
         _settled[state.tag] = self._times()
