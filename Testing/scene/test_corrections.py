@@ -101,6 +101,17 @@ def test_an_edited_volume_counts_even_if_it_is_edited_during_a_run(generated, ro
     assert agree(generated)
 
 
+def test_an_edit_that_is_saved_unseen_counts_after_loading(generated, engine, tmp_path):
+    generated.corrections.paint(stroke(generated), Label.FAT)
+    arrayFromVolume(generated.pseudoCt())[5, 20, 30] = 2222
+    arrayFromVolumeModified(generated.pseudoCt())
+    scene, _logics = reloaded(generated.state.scene, tmp_path)
+    again = logic_in(scene, engine)
+    assert not again.corrections.canUndo
+    again.generate().wait()
+    assert hu(again)[5, 20, 30] == 2222
+
+
 def test_a_result_that_was_cropped_is_stale_and_is_not_replaced(generated):
     node = generated.pseudoCt()
     slicer.util.updateVolumeFromArray(node, hu(generated)[:5])

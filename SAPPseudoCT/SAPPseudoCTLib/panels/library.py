@@ -82,10 +82,11 @@ class LibraryPanel:
 
     def turn(self) -> None:
         state = self._module.logic.state
-        if Path(state.library or self._module.engine.sampleFolder).is_relative_to(self._module.engine.sampleFolder):
-            # Phantoms are no atlases for the next patient.
-            isSample = state.get("label") == SAMPLE
-            state.library = state.library if isSample else remembered("Library")
+        sample = self._module.engine.sampleFolder
+        # Phantoms are no atlases for the next patient.
+        isNew = not state.outputRoles() and state.get("label") != SAMPLE
+        if not state.library or (isNew and Path(state.library).is_relative_to(sample)):
+            state.library = remembered("Library")
 
     def _chosen(self) -> Entry | None:
         rows = self.ui.table.selectionModel().selectedRows()

@@ -3,8 +3,9 @@
 An edit of one of those three in another module is taken into the label map, so it counts and is kept like a stroke.
 """
 
-from collections import defaultdict, deque
+from collections import deque
 from collections.abc import Iterable
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -28,15 +29,22 @@ _NAMES = [*(label.heading for label in Label), "Set HU"]
 
 Step = tuple[np.ndarray, np.ndarray]
 """Flat indices, and the labels to put there."""
-_histories: dict[str, tuple[deque[Step], deque[Step]]] = defaultdict(lambda: (deque(maxlen=_MOST_STEPS), deque()))
-_settled: dict[str, object] = {}
-"""For each patient, the modification times at which the nodes last agreed with the label map."""
+
+
+@dataclass
+class _History:
+    undo: deque[Step] = field(default_factory=lambda: deque(maxlen=_MOST_STEPS))
+    redo: deque[Step] = field(default_factory=deque)
+    settled: dict[str, object] = field(default_factory=dict)
+    """The modification times at which the nodes last agreed with the label map."""
 
 
 class Corrections:
     def __init__(self, state: State) -> None:
         self._state = state.pinned()
-        self._undo, self._redo = _histories[state.tag]
+        # VTK keeps a Python attribute for as long as the node lives, so a scene that is loaded begins anew.
+        self._history = state.node.history = getattr(state.node, "history", None) or _History()
+        self._undo, self._redo = self._history.undo, self._history.redo
 
     @property
     def available(self) -> bool:
@@ -55,7 +63,7 @@ class Corrections:
         self.absorbEdits()
         _ = self._labels
         self._dropSurface()
-        _settled[self._state.tag] = self._times()
+        self._history.settled = self._times()
 
     def paint(self, mask: Voxels, label: int) -> None:
         """Give the mask's voxels a `Label`, or `SET_HU` plus a value; 0 takes their corrections back."""
@@ -86,9 +94,9 @@ class Corrections:
         state = self._state
         if not state.output("uncorrected") and (first := state.output("pseudo_ct")):
             putVolume(state, "uncorrected", Voxels.ofVolume(first), LOOKS["uncorrected"])
-        if not self.available or _settled.get(state.tag) == (now := self._times()):
+        if not self.available or self._history.settled == (now := self._times()):
             return
-        before: Any = _settled.get(state.tag) or {}
+        before = self._history.settled
         edited = [role for role in now if now[role] != before.get(role)]
         if "corrections" in edited and before:
             self._tidyLabels()
@@ -99,7 +107,7 @@ class Corrections:
             indices = np.flatnonzero(labels != self._labels)
             self._do(indices, labels.ravel()[indices], follow=False)
         else:
-            _settled[state.tag] = now
+            self._history.settled = now
             return
         self._rebuild()
 
@@ -118,7 +126,7 @@ class Corrections:
                 self._redo.clear()
             self._rebuild()
         state.set("mrToWorld", mrToWorld.tolist())
-        _settled[state.tag] = self._times()
+        self._history.settled = self._times()
 
     def load(self, labels: Voxels) -> None:
         """Replace the corrections with a label map of them."""
@@ -240,5 +248,5 @@ class Corrections:
         self._dropSurface()
         putMask(state, "bone", Voxels(hu >= self._tissues.bone_hu, self._base.ijkToRas))
         state.removeOutput("corrected_pet")
-        _settled[state.tag] = self._times()
+        self._history.settled = self._times()
         state.node.Modified()
