@@ -85,7 +85,7 @@ class LibraryPanel:
         sample = self._module.engine.sampleFolder
         # Phantoms are no atlases for the next patient.
         isNew = not state.outputRoles() and state.get("label") != SAMPLE
-        if not state.library or (isNew and Path(state.library).is_relative_to(sample)):
+        if isNew and (not state.library or Path(state.library).is_relative_to(sample)):
             state.library = remembered("Library")
 
     def _chosen(self) -> Entry | None:
