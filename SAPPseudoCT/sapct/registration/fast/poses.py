@@ -17,7 +17,8 @@ _FINEST_MM = 10.0
 _MOST_VOXELS = 6000  # in the smaller image; the discrete search that follows makes up for coarse voxels
 _CHILD, _SCALE_STEP = 0.68, 1.15
 _TILT_DEGREES = 30.0
-_PLAUSIBLE = 0.75  # of the best score
+_LEAN = (0, 1.25, 1.8), (0, 1.25, 0.45)  # the signal, and what is shown of it
+_PLAUSIBLE = 0.78  # of the best score
 _MARGIN, _TILT_MARGIN = 1.15, 1.07  # another size, and a tilt, must score this much better
 
 
@@ -34,6 +35,7 @@ def first_guesses(fixed: Image, moving: Image, sides: tuple[bool, ...], *, searc
     `sides` holds False for the atlas as it is, and True for its mirror image. Without `search` only translations
     are tried.
     """
+    fixed, moving = _lean(fixed), _lean(moving)
     smaller_mm3 = min(math.prod(image.grid.extent) for image in (fixed, moving))
     voxel_mm = max(_FINEST_MM, (smaller_mm3 / _MOST_VOXELS) ** (1 / 3))
     fixed = regrid(fixed, fixed.grid.with_spacing(voxel_mm))
@@ -74,6 +76,11 @@ def first_guesses(fixed: Image, moving: Image, sides: tuple[bool, ...], *, searc
             if tilted.score > _TILT_MARGIN * straight.score:
                 guesses = [tilted if one is straight else one for one in guesses]
     return [replace(Warp.linear(one.motion, fixed.grid), pose=one.pose) for one in guesses]
+
+
+def _lean(mr: Image) -> Image:
+    """With fat nearly as dark as air. Else an obese patient is taken for a giant, or for one who lies on the side."""
+    return mr.like(np.interp(mr.array, *_LEAN).astype(np.float32))
 
 
 def _is_larger(enlarged: _Guess, usual: _Guess) -> bool:
