@@ -18,6 +18,8 @@ class Contrast:
     """Relative to its density. Air spaces dephase the signal."""
     marrow_fat: float = 0.85
     """From about 0.3 in red marrow to 1 in yellow."""
+    marrow_signal: float = 1.0
+    """What a gradient echo leaves of it. Trabeculae and iron dephase red marrow."""
     marrow_depth: float = 0.66
     """Marrow begins where this share of the voxels around is in the skeleton."""
     trabecular_hu: float = 720.0

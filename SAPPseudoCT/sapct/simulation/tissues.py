@@ -51,6 +51,7 @@ def water_and_fat(
     marrow *= 1 - ramp(blur((hu > _MUSCLE_HU[0]) & (hu < _MUSCLE_HU[1]), _ORGAN_MM / voxel_mm), *_MUSCLE_SHARE)
     yellow = np.maximum(np.minimum(np.float32(contrast.marrow_fat) * varied(0.35, 2, 10), 1), fat)
     spongy = np.exp(-np.maximum(hu, 0) / np.float32(contrast.trabecular_hu)) * varied(0.15, 2, 6)
+    spongy *= np.float32(contrast.marrow_signal)
     water, fat = _mixed(water, (1 - yellow) * spongy, marrow), _mixed(fat, yellow * spongy, marrow)
 
     left = _mixed(1, _LEAST_SIGNAL, ramp(hu + np.float32(_SHARPENING) * detail, *contrast.cortex_hu))

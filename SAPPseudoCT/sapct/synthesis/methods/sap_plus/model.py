@@ -74,17 +74,23 @@ def trained(supply: LibrarySupply) -> Model | None:
     from sapct.synthesis.methods.sap_plus.training import fit, fit_refiner  # JAX is slow to import
 
     places = _trained_on(entries)
+    grids = {place: library.image(entries[place], "lungs").grid for place in places}
+    most_voxels = _allowance([int(np.prod(grid.size)) for grid in grids.values()])
     # Pairs have the voxels of the site's MR.
     typical = [place for place in places if not entries[place].ct_only] or places
-    x, y, z = np.median([library.image(entries[place], "lungs").grid.spacing for place in typical], axis=0)
+    x, y, z = np.median([grids[place].spacing for place in typical], axis=0)
     spacing = np.array([min(x, y), min(x, y), z])
+
+    # Where most atlases are CTs, a pair's CT is simulated too: its anatomy would else be seen in one contrast only.
+    mostly_cts = 2 * sum(entries[place].ct_only for place in places) > len(places)
 
     def prepared(turn: int) -> tuple[dict[str, Array], Grid, tuple[float, ...]]:
         place = places[turn]
         patient, others = library.patient(entries[place]), [*entries[place + 1 :], *entries[:place]]
         # Steps of the golden ratio spread the slabs evenly over the body.
-        slab = _slab(patient, _MOST_VOXELS // len(places), turn * 0.618 % 1)
-        return *_layers(supply, slab, others[:_MOST_ATLASES], spacing, entries[place].ct_only), _lungs(patient)
+        slab = _slab(patient, most_voxels, turn * 0.618 % 1)
+        is_simulated = entries[place].ct_only or mostly_cts
+        return *_layers(supply, slab, others[:_MOST_ATLASES], spacing, is_simulated), _lungs(patient)
 
     patients = []
     for one in each(prepared, range(len(places))):
@@ -93,13 +99,18 @@ def trained(supply: LibrarySupply) -> Model | None:
     if not any("fit" in layers for layers, _, _ in patients):
         return None
     names = list(dict.fromkeys([*ALWAYS, *(name for layers, _, _ in patients for name in layers)]))
-    names = [name for name in names if name not in ("truth", "known")]
+    names = [name for name in names if name not in ("truth", "known", "skeleton")]
     volumes, signals, lung_hu = np.array([lungs for _, _, lungs in patients]).T
     signals[[entries[place].ct_only for place in places]] = np.nan
     samples = []
     for place in places:
         layers, grid, _ = patients.pop(0)
-        samples.append(Sample(stacked(layers, [*names, "truth", "known"]), grid, names, entries[place].ct_only))
+        if not entries[place].ct_only:
+            samples.append(Sample(stacked(layers, [*names, "truth", "known"]), grid, names))
+        if "skeleton" in layers:
+            bare = {name: values for name, values in layers.items() if name not in names[len(ALWAYS) :]}
+            bare["mr"] = layers["skeleton"]
+            samples.append(Sample(stacked(bare, [*names, "truth", "known"]), grid, names, ct_only=True))
     usual = _VISITS * sum(np.count_nonzero(one.layers[-1]) for one in samples) / (BATCH * np.prod(PATCH))
     steps = max(round(settings.learning.effort * np.clip(usual, *_STEPS)), 1)
     bone_hu, checkpoint = settings.bone.threshold_hu, supply.checkpoint("sap-plus")
@@ -116,6 +127,12 @@ def _trained_on(entries: Sequence[Entry]) -> list[int]:
         count = min(_MOST_PATIENTS - len(places), len(kind))
         places += [kind[step * len(kind) // count] for step in range(count)]
     return places
+
+
+def _allowance(sizes: Sequence[int]) -> int:
+    """The most voxels of one patient. What the small ones leave of an equal share goes to the large ones."""
+    ordered = sorted(sizes)
+    return max((_MOST_VOXELS - sum(ordered[:count])) // (len(sizes) - count) for count in range(len(sizes)))
 
 
 def network_grid(grid: Grid, spacing: Array) -> Grid:
@@ -137,12 +154,12 @@ def _slab(patient: Atlas, most_voxels: int, height: float) -> Atlas:
 
 
 def _layers(
-    supply: LibrarySupply, patient: Atlas, others: Sequence[Entry], spacing: Array, ct_only: bool
+    supply: LibrarySupply, patient: Atlas, others: Sequence[Entry], spacing: Array, is_simulated: bool
 ) -> tuple[dict[str, Array], Grid]:
     scan, grid = patient.scan, network_grid(patient.ct.grid, spacing)
     layers = target_layers(scan) | {"truth": in_units(patient.ct.array), "known": patient.covered.array}
-    if ct_only:
-        layers["mr"] = ct_skeleton(patient.ct)[0]
+    if is_simulated:
+        layers["skeleton"] = ct_skeleton(patient.ct)[0]
     # A patient whom no other resembles still trains the network to do without atlases.
     with suppress(NoAtlasError):
         layers |= atlas_layers(fuse(scan.mr, chosen_atlases(supply.for_training(scan, others), search=False)[0]))

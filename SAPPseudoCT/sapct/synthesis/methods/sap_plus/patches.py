@@ -15,12 +15,14 @@ from sapct.registration.warp import Warp
 from sapct.synthesis.fusion import bone_share
 from sapct.synthesis.methods.sap_plus.layers import ALWAYS, HU_UNIT, MR, OF_THE_ATLASES, brightest
 from sapct.synthesis.methods.sap_plus.simulated import simulate
+from sapct.synthesis.methods.sap_plus.trunk import bowel_gas
 from sapct.synthesis.methods.sap_plus.tumours import with_tumour
 
 PATCH = (16, 48, 48)
 BATCH = 2
 
 _AT_BONE = 0.7  # of the patches; the others lie anywhere in the body
+_AT_BOWEL, _LEAST_GAS_ML = 0.25, 20.0
 _UNDISTORTED, _RESCANNED, _WITH_TUMOUR, _WITHOUT_CHANNELS = 0.6, 0.6, 0.3, 0.25
 _ATLAS_FAULTS = {"none": 0.5, "missing": 0.3, "shifted": 0.08, "of another place": 0.12}
 _SHARE_OF_A_PAIR, _SHARE_OF_ALL_PAIRS = 0.1, 0.7
@@ -49,8 +51,24 @@ class Sample:
         """Flat indices of voxels in the body, and of those in bone."""
         known = self.layers[-1] > 0.5
         body, bone = np.flatnonzero(known), np.flatnonzero(known & (self.layers[-2] > _SPONGY_HU / HU_UNIT))
-        bone = bone if bone.size else body
-        return body[:: 1 + body.size // _MOST_CENTRES].copy(), bone[:: 1 + bone.size // _MOST_CENTRES].copy()
+        return _some(body), _some(bone if bone.size else body)
+
+    @cached_property
+    def bowel(self) -> Array:
+        """Flat indices of voxels in a CT-only atlas's bowel gas."""
+        if not self.ct_only:
+            return np.zeros(0, int)
+        layers = dict(zip(self.names, self.layers, strict=False))
+        gas = np.flatnonzero(bowel_gas(self.layers[-2] * HU_UNIT, layers, self.grid.voxel_mm) & (self.layers[-1] > 0.5))
+        return _some(gas if gas.size * self.grid.voxel_ml > _LEAST_GAS_ML else gas[:0])
+
+    @cached_property
+    def is_trunk(self) -> bool:
+        return bool(self.bowel.size or self.layers[ALWAYS.index("lungs")].any())
+
+
+def _some(voxels: Array) -> Array:
+    return voxels[:: 1 + voxels.size // _MOST_CENTRES].copy()
 
 
 class Patch(NamedTuple):
@@ -61,18 +79,24 @@ class Patch(NamedTuple):
     known: Array
 
 
-def batch(samples: Sequence[Sample], random: np.random.Generator, *, gently: bool = False) -> list[Patch]:
+def batch(
+    samples: Sequence[Sample], random: np.random.Generator, done: float = 1.0, *, gently: bool = False
+) -> list[Patch]:
     """Random patches. `gently` keeps their very voxels and anatomy and, more often, their contrast."""
-    chosen = random.choice(len(samples), BATCH, p=shares(samples))
+    chosen = random.choice(len(samples), BATCH, p=shares(samples, done))
     return [_patch(samples[index], random, gently) for index in chosen]
 
 
-def shares(samples: Sequence[Sample]) -> Array:
-    """How often each is drawn. A few pairs are not drowned by many CTs, since only they show a real MR."""
+def shares(samples: Sequence[Sample], done: float = 1.0) -> Array:
+    """How often each is drawn, when that part of the training is `done`.
+
+    Only pairs show a real MR, so many CTs must not drown them. But a few pairs would be learned by heart, so they
+    reach their full share only at the end.
+    """
     # A large field of view holds more to learn, but every patient is another example.
     sizes, is_pair = np.sqrt([one.layers[0].size for one in samples]), np.array([not one.ct_only for one in samples])
     sizes /= sizes.sum()
-    own, wanted = sizes[is_pair].sum(), min(_SHARE_OF_A_PAIR * is_pair.sum(), _SHARE_OF_ALL_PAIRS)
+    own, wanted = sizes[is_pair].sum(), min(_SHARE_OF_A_PAIR * is_pair.sum(), _SHARE_OF_ALL_PAIRS) * done
     return sizes * np.where(is_pair, wanted / own, (1 - wanted) / (1 - own)) if own < wanted else sizes
 
 
@@ -83,7 +107,8 @@ def _patch(sample: Sample, random: np.random.Generator, gently: bool) -> Patch:
     truth, atlases = layers[-1], slice(len(OF_THE_ATLASES))
     bright, further = sample.bright, np.arange(len(ALWAYS), len(layers) - 1)
     if sample.ct_only:
-        bright = simulate(dict(zip(sample.names, layers, strict=False)), truth, sample.grid.voxel_mm, random)
+        named = dict(zip(sample.names, layers, strict=False))
+        bright = simulate(named, truth, sample.grid.voxel_mm, random, is_trunk=sample.is_trunk)
     if not gently and random.random() < _WITH_TUMOUR:
         layers[MR], hu = with_tumour(layers[MR], truth * np.float32(HU_UNIT), bright, sample.grid.voxel_mm, random)
         truth[...], layers[further] = hu / HU_UNIT, 0
@@ -106,7 +131,9 @@ def _patch(sample: Sample, random: np.random.Generator, gently: bool) -> Patch:
 def _cut(sample: Sample, random: np.random.Generator, gently: bool) -> tuple[Array, Array]:
     """The layers around a random voxel, mostly turned and stretched, and which voxels are inside the scan."""
     shape, size, voxel = np.array(sample.grid.shape), np.array(PATCH), sample.grid.voxel_mm
-    centre = np.array(np.unravel_index(random.choice(sample.centres[int(random.random() < _AT_BONE)]), shape))
+    at_bowel = sample.bowel.size and random.random() < _AT_BOWEL
+    centres = sample.bowel if at_bowel else sample.centres[int(random.random() < _AT_BONE)]
+    centre = np.array(np.unravel_index(random.choice(centres), shape))
     margin = np.minimum(size * 3 // 8, shape // 2)
     centre = np.clip(centre + random.integers(-size // 3, size // 3 + 1), margin, shape - margin)
     motion = np.eye(4)

@@ -52,7 +52,8 @@ def fit(
     for step in range(first, steps):
         # The step before is still being computed meanwhile.
         random = np.random.default_rng([_SEED, step])
-        patches = [(network_input(one.layers, one.bright), one.truth, one.known) for one in batch(samples, random)]
+        drawn = batch(samples, random, step / steps)
+        patches = [(network_input(one.layers, one.bright), one.truth, one.known) for one in drawn]
         # A thread for each patch: JAX shares out such small convolutions poorly, and its buffers stay in the cache.
         gradients = list(each(partial(_patch_gradient, jax.block_until_ready(state[0]), bone_hu / HU_UNIT), patches))
         state = _update(state, _rate(step, steps), gradients)

@@ -25,9 +25,11 @@ def with_tumour(mr: Array, hu: Array, fat: float, voxel_mm: Array, random: np.ra
     return (mr + share * (signal - mr)) * capsule, hu + share * (_SOLID_HU + (_FAT_HU - _SOLID_HU) * fatty - hu)
 
 
-def mass(hu: Array, radius_mm: float, voxel_mm: Array, random: np.random.Generator) -> Array:
+def mass(
+    hu: Array, radius_mm: float, voxel_mm: Array, random: np.random.Generator, shape: tuple[float, ...] = _ELONGATION
+) -> Array:
     """Each voxel's share of a lobulated mass that spares bone and air."""
-    radii = radius_mm * np.exp(random.normal(0, 0.25, 3)) * _ELONGATION / voxel_mm
+    radii = radius_mm * np.exp(random.normal(0, 0.25, 3)) * shape / voxel_mm
     axes = ((np.arange(n) - n * random.uniform(0.15, 0.85)) / radius for n, radius in zip(hu.shape, radii, strict=True))
     depth = 1 - np.sqrt(sum(np.square(axis, dtype=np.float32) for axis in np.ix_(*axes)))
     depth = depth + 0.15 * texture(hu.shape, 7 / voxel_mm, random)
