@@ -84,7 +84,7 @@ class SAPPseudoCTWidget(ModuleWidget):
         self._patient = state.node
         self.correct.brush.stop()
         slicer.app.applicationLogic().GetInteractionNode().SwitchToViewTransformMode()
-        for panel in (self.progress, self.library, self.results, self.correct, self.pet):
+        for panel in (self.progress, self.library, self.results, self.correct, self.export, self.pet):
             panel.turn()
         if state.tag and not isLoaded:
             showPatient(state)

@@ -53,6 +53,9 @@ def hu_to_mu(hu: Array, kvp: float = STANDARD_KVP) -> Array:
         >>> print(sapct.hu_to_mu(np.array([-1000, 0, 1000]), kvp=120).round(3))
         [0.    0.096 0.149]
     """
+    if isinstance(hu, np.ndarray) and hu.dtype == np.int16 and hu.size > 2**16:
+        # Looked up for each value, since at full size every temporary array is hundreds of megabytes.
+        return hu_to_mu(np.arange(2**16).astype(np.int16), kvp)[hu.view(np.uint16)]
     line = _bone_line(kvp)
     above_air = np.maximum(np.asarray(hu, np.float32) - np.float32(AIR_HU), np.float32(0))
     mu = np.where(above_air < line.break_hu - AIR_HU, _SOFT_SLOPE * above_air, line.a * above_air + line.b)

@@ -11,11 +11,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
-from sapct.image import AIR_HU, Array, Grid, Image
+from sapct.image import AIR_HU, Array, Box, Grid, Image
 from sapct.labels import SET_HU, Label
 from sapct.preprocess.signal import SOFT_TISSUE
-
-Box = tuple[slice, ...]
 
 AERATED_HU, SOFT_TISSUE_HU = -200, 40
 BONE_ONLY_HU = 1000

@@ -193,6 +193,21 @@ def lung_that_is_erased_from_the_mask_gets_more_mu(user):
     assert before[erased].mean() < 0.05 < 0.09 < arrayFromVolume(user.state.output("mumap"))[erased].min()
 
 
+def a_segmentation_becomes_the_lung_mask(user):
+    ui, grid = user.sap.correct.ui, user.state.output("preprocessed")
+    mask = arrayFromSegmentBinaryLabelmap(user.state.output("lungs"), SEGMENT, grid)
+    mask[np.argwhere(mask)[0, 0] + 1] = 0
+    other = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLSegmentationNode", "Another program")
+    other.GetSegmentation().AddEmptySegment("lungs")
+    updateSegmentBinaryLabelmapFromArray(mask, other, "lungs", grid)
+    user.choose(ui.segmentation, "Another program")
+    user.choose(ui.use, "the lung mask")
+    user.press(ui.useButton, True)
+    assert user.asked[-1] == "Replace the mask that you corrected?"
+    assert (maskOf(user.state.output("lungs")).array.sum(), user.stale()) == (mask.sum(), [])
+    slicer.mrmlScene.RemoveNode(other)
+
+
 def one_patient_is_compared_and_reviewed(user):
     slicer.util.selectModule("AtlasBoneCompare")
     module, state = user.compare, user.compare.logic.state

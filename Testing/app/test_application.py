@@ -37,6 +37,7 @@ def prepare(folder):
         one = make_patient(seed, (7.0, 7.0, 8.0))
         write_study(folder / "patients" / name, name, one.mr, one.out_phase, one.pet, one.ct, one.true_ct)
         write_case(one, folder / "tested" / name)
+    write_study(folder / "dixon", "C", one.mr, one.out_phase)
 
 
 def in_slicer(folder, module):

@@ -127,8 +127,8 @@ class User:
         self.click(view.viewport(), qt.QPoint(40, view.visualRect(index).center().y()), wait=False)
         self.until(lambda: not self.answers)
 
-    def drag(self, view_name, *points):
-        """With the left button, through these RAS points of a slice view."""
+    def drag(self, view_name, *points, close=False):
+        """With the left button, through these RAS points of a slice view. A right click can `close` the outline."""
         self.pause(700)  # another module's panel may have moved the views
         widget = slicer.app.layoutManager().sliceWidget(view_name)
         view, to_ras = widget.sliceView(), slicer.util.arrayFromVTKMatrix(widget.mrmlSliceNode().GetXYToRAS())
@@ -139,7 +139,7 @@ class User:
             self.pause()
             self._send(*["mousedown", 1] * (number == 0) or ["sleep", 0])
             self.pause()
-        self._send("mouseup", 1)
+        self._send("mouseup", 1, *["sleep", 0.2, "click", 3] * close)
         self.pause(400)
 
     def _answer(self):

@@ -1,4 +1,8 @@
-"""A day's work from DICOM to DICOM, in order, inside Slicer. The folder has `patients` A and B, and a `library`."""
+"""A day's work from DICOM to DICOM, in order, inside Slicer.
+
+The folder has `patients` A and B as DICOM, the same as pairs in `tested`, a `library`, and a `dixon` study with two
+echoes in one series.
+"""
 
 import json
 from pathlib import Path
@@ -14,6 +18,8 @@ from sapct.attenuation import hu_to_mu
 from SAPPseudoCTLib.scene.placing import onGrid
 from SAPPseudoCTLib.scene.segments import SEGMENT, maskOf
 from SAPPseudoCTLib.scene.voxels import Voxels
+
+_SQUARE = ((-20, -20), (20, -20), (20, 20), (-20, 20))
 
 
 def _hu(user):
@@ -127,6 +133,38 @@ def bone_is_erased_and_painted_with_the_mouse(user):
     assert np.array_equal(_hu(user), erased)
 
 
+def each_tissue_and_each_shape_of_brush_is_painted_with_the_mouse(user):
+    ui, before = user.sap.correct.ui, _hu(user)
+    user.type(ui.diameter, 30)
+    user.press(ui.paintButton)
+    point = _most_bone(user)
+    line, square = [point, point + np.array([0, 0, 8])], [point + np.array([x, 0, z]) for x, z in _SQUARE]
+    strokes = {
+        ("Paint gas", "Disc"): (-1000, -900),
+        ("Paint lung", "Ball"): (-950, -400),
+        ("Paint fat", "Disc"): (-130, -60),
+        ("Paint soft", "Outline"): (0, 70),
+        ("Set HU", "Ball"): (3000, 3000),
+    }
+    for (tissue, shape), (lowest, highest) in strokes.items():
+        user.choose(ui.tissue, tissue)
+        user.choose(ui.shape, shape)
+        user.drag("SAP0", *(square if shape == "Outline" else line), close=shape == "Outline")
+        changed = _hu(user) != before
+        assert lowest <= np.median(_hu(user)[changed]) <= highest, tissue
+        assert (changed.any((0, 2)).sum() > 2) == (shape == "Ball"), shape
+        assert np.array_equal(arrayFromVolume(user.state.output("mumap")), hu_to_mu(_hu(user)))
+        user.press(ui.undoButton)
+    user.press(ui.redoButton)
+    user.choose(ui.tissue, "Take corrections back")
+    user.drag("SAP0", *line)
+    assert _hu(user).max() < 3000
+    user.press(ui.undoButton)
+    user.press(ui.undoButton)
+    user.press(ui.paintButton)
+    assert np.array_equal(_hu(user), before)
+
+
 def a_cut_in_segment_editor_is_exported_and_outlasts_generate(user):
     before, point = _hu(user), _most_bone(user)
     slicer.util.selectModule("SegmentEditor")
@@ -181,8 +219,25 @@ def the_dicom_export_has_the_patient_and_the_study(user):
         assert written[keyword].value == source[keyword].value
 
 
+def the_scanners_template_and_the_whole_folder_are_exported(user):
+    ui = user.sap.export.ui
+    for kind, name in {"μ-map as the scanner's": "umap", "All results": "all"}.items():
+        (user.folder / name).mkdir()
+        user.choose(ui.kind, kind)
+        user.press(ui.exportButton, user.folder / name)
+    written, template = (
+        [pydicom.dcmread(file) for file in (user.folder / name).iterdir()]
+        for name in ("umap", "patients/A/attenuation")
+    )
+    assert (len(written), written[0].PatientID) == (len(template), "A")
+    assert max(one.pixel_array.max() for one in written) > 1.1 * max(one.pixel_array.max() for one in template)
+    assert np.array_equal(Voxels.read(user.folder / "all/pseudo_ct.nii.gz").array, _hu(user))
+    assert "R. Reader" in (user.folder / "all/report.html").read_text("utf-8")
+
+
 def interfile_is_proposed_under_its_own_extension(user):
     user.choose(user.sap.export.ui.kind, "μ-map as STIR Interfile")
+    user.type(user.sap.export.ui.smoothing, 4)
     user.press(user.sap.export.ui.exportButton, user.folder / "stir")
     assert user.asked[-1].endswith("mumap.hv")
     assert (user.folder / "stir.hv").read_text().startswith("!INTERFILE")
@@ -204,6 +259,11 @@ def the_pet_is_corrected_and_saved_as_dicom(user):
     (user.folder / "pet").mkdir()
     user.press(user.sap.pet.ui.saveButton, user.folder / "pet")
     assert pydicom.dcmread(next((user.folder / "pet").iterdir())).PatientID == "A"
+    own = user.sap.pet.ui.mumap.currentPath
+    user.type(user.sap.pet.ui.mumap, user.folder / "umap")
+    assert "is stale" in user.sap.pet.ui.change.text
+    user.type(user.sap.pet.ui.mumap, own)
+    assert "bone +" in user.sap.pet.ui.change.text
 
 
 def a_study_of_the_database_begins_a_patient_with_nothing_of_the_last(user):
@@ -217,6 +277,7 @@ def a_study_of_the_database_begins_a_patient_with_nothing_of_the_last(user):
     state = user.state
     assert (state.get("label"), state.outputRoles(), user.sap.results.ui.note.text) == ("B", [], "")
     assert user.sap.export.ui.pet.currentNode() == state.input("pet") != first.input("pet")
+    assert user.sap.export.ui.smoothing.value == 0
     assert "patients/A" not in user.sap.export.ui.mumap.currentPath
     assert not first.output("bone").GetDisplayNode().GetVisibility()
     assert user.backgrounds() == {state.input("mr")}
@@ -236,6 +297,7 @@ def the_first_patient_comes_back_whole(user):
     assert user.shown("SAP", 3)[:2] == [mr, user.state.output("pseudo_ct")]
     assert (_hu(user).max(), user.sap.results.ui.acceptButton.checked) == (2500, True)
     assert (user.sap.results.ui.note.text, user.sap.correct.ui.undoButton.enabled) == ("bone <cut>", True)
+    assert user.sap.export.ui.smoothing.value == 4
     assert not second.GetDisplayNode().GetVisibility()
 
 
@@ -260,37 +322,65 @@ def two_patients_saved_as_loose_files_stay_apart(user):
     assert (before, user.stale(), user.state.review["name"]) == ({}, [], "R. Reader")
 
 
-def a_segmentation_becomes_the_bone_mask(user):
+def a_segmentation_becomes_a_mask_or_a_stroke(user):
     _turn_to(user, "B")
-    ui, result = user.sap.correct.ui, Voxels.ofVolume(user.state.output("pseudo_ct"))
-    mask = (result.array >= 140) & (np.arange(len(result.array)) > 3)[:, None, None]
+    ui, grid = user.sap.correct.ui, user.state.output("pseudo_ct")
+    result = Voxels(_hu(user), Voxels.ofVolume(grid).ijkToRas)
+    heights = np.arange(len(result.array))[:, None, None]
+    bone, body = (result.array >= 140) & (heights > 3), (onGrid(maskOf(user.state.output("body")), result) > 0)
+    parts = {"upper bones": bone & (heights > 12), "lower bones": bone & (heights <= 12), "body": body & (heights > 1)}
     other = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLSegmentationNode", "Another program")
-    other.GetSegmentation().AddEmptySegment("bones")
-    slicer.util.updateSegmentBinaryLabelmapFromArray(mask.astype("u1"), other, "bones", user.state.output("pseudo_ct"))
+    other.CreateDefaultDisplayNodes()
+    for name, mask in parts.items():
+        other.GetSegmentation().AddEmptySegment(name)
+        slicer.util.updateSegmentBinaryLabelmapFromArray(mask.astype("u1"), other, name, grid)
+
+    def use(what, *visible):
+        for name in parts:
+            other.GetDisplayNode().SetSegmentVisibility(name, name in visible)
+        user.choose(ui.use, what)
+        user.press(ui.useButton)
+
     user.choose(ui.segmentation, "Another program")
-    user.press(ui.useButton)
-    assert np.array_equal(onGrid(maskOf(user.state.output("bone")), result) > 0, mask)
+    use("the bone mask", "upper bones", "lower bones")
+    assert np.array_equal(onGrid(maskOf(user.state.output("bone")), result) > 0, bone)
+    user.choose(ui.tissue, "Set HU")
+    use("one stroke", "lower bones")
+    assert np.array_equal(_hu(user) == 3000, parts["lower bones"])
+    user.press(ui.clearButton)
+    use("the body mask", "body")
+    assert _hu(user)[0].max() == -1000 < result.array[0].max()
     slicer.mrmlScene.RemoveNode(other)
 
 
-def the_dicom_browser_offers_dixon_and_its_pet_is_converted(user):
+def a_pet_from_the_dicom_browser_is_converted_to_suv(user):
     from DICOMLib import DICOMUtils
 
-    database, count = slicer.dicomDatabase, len(user.state.patients())
+    database = slicer.dicomDatabase
     series = database.seriesForStudy(database.studiesForPatient(database.patients()[0])[0])
-    of = {kind: [one for one in series if database.fieldForSeries("Modality", one) == kind] for kind in ("MR", "PT")}
-    loadables, _ = DICOMUtils.getLoadablesFromFileLists([database.filesForSeries(one) for one in of["MR"]])
-    DICOMUtils.selectHighestConfidenceLoadables(loadables)
-    plugin = next(plugin for plugin in loadables if plugin.loadType.startswith("Dixon"))
-    if user.state.input("out_phase"):
-        assert loadables[plugin][0].selected
-        DICOMUtils.loadLoadables({plugin: loadables[plugin]})
-        assert (len(user.state.patients()), user.state.input("pet")) == (count + 1, None)
-        assert user.state.input("out_phase")
-    in_bq = slicer.mrmlScene.GetNodeByID(DICOMUtils.loadSeriesByUID(of["PT"])[0])
+    pet = [one for one in series if database.fieldForSeries("Modality", one) == "PT"]
+    in_bq = slicer.mrmlScene.GetNodeByID(DICOMUtils.loadSeriesByUID(pet)[0])
     user.choose(user.sap.inputs.ui.pet, in_bq.GetName())
     user.idle()
     assert np.isclose(arrayFromVolume(user.state.input("pet")).max(), arrayFromVolume(in_bq).max() / 5000, rtol=1e-3)
+
+
+def the_dicom_browser_loads_two_echoes_as_a_new_patient(user):
+    from DICOMLib import DICOMUtils
+
+    count = len(user.state.patients())
+    DICOMUtils.clearDatabase(slicer.dicomDatabase)
+    DICOMUtils.importDicom(str(user.folder / "dixon"))
+    slicer.util.selectModule("DICOM")
+    browser = slicer.util.getModuleWidget("DICOM").browserWidget
+    table = browser.dicomBrowser.dicomTableManager().patientsTable().tableView()
+    user.pause(1000)
+    user.click(table.viewport(), qt.QPoint(40, table.rowHeight(0) // 2))
+    user.click(browser.loadButton)
+    user.until(lambda: len(user.state.patients()) > count)
+    slicer.util.selectModule("SAPPseudoCT")
+    assert user.state.input("out_phase") and not user.state.input("pet")
+    assert user.backgrounds() == {user.state.input("mr")}
 
 
 def a_batchs_patients_open_one_after_another(user):
@@ -339,6 +429,15 @@ def an_atlas_is_removed_only_after_a_question(user):
     assert len(user.state.manifest().atlases) == count
     user.press(ui.removeButton, True)
     assert ui.table.rowCount == count - 1
+
+
+def a_library_is_built_from_folders(user):
+    panel = user.sap.library
+    user.state.change({"learning.effort": 0})
+    (user.folder / "built").mkdir()
+    user.press(panel.ui.buildButton, user.folder / "tested", user.folder / "built")
+    assert [panel.ui.table.item(row, 0).text() for row in range(panel.ui.table.rowCount)] == ["A", "B"]
+    assert panel.ui.buildButton.visible
 
 
 def a_scene_of_release_0_1_0_opens_whole(user):

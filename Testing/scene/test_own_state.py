@@ -15,8 +15,10 @@ from slicer.util import arrayFromVolume
 import sapct
 from sapct.errors import InputError
 from sapct.labels import SET_HU
+from sapct.pipeline.graph import STAGES
 from SAPPseudoCTLib.job import EngineError
 from SAPPseudoCTLib.scene.segments import maskOf
+from SAPPseudoCTLib.scene.tags import keepTags
 from SAPPseudoCTLib.scene.voxels import Voxels
 
 
@@ -141,8 +143,33 @@ def test_another_patients_pet_is_refused_as_the_grid(generated, site, tmp_path):
         generated.exportMumap(tmp_path / "mu.nii", pet=other).wait()
 
 
-def test_the_corrected_pet_uses_the_scanners_own_mumap(generated, tmp_path):
+def test_one_person_covers_only_what_was_chosen_when_it_was_ticked(generated, site, tmp_path):
+    logic, state, other = generated, generated.state, generated.state.input("pet")
+    logic.loadPatient(site.patients / "B").wait()
+    logic.generate().wait()
+    state.samePatient, template = True, site.patients / "A/attenuation"
+    for job in (
+        lambda: logic.exportMumap(tmp_path / "mu.nii", pet=other),
+        lambda: logic.exportMumap(tmp_path / "mu", template=template),
+        lambda: logic.correctPet(oldMumap=template),
+    ):
+        with pytest.raises(EngineError, match="different patients"):
+            job().wait()
+    logic.exportCt(tmp_path / "ct").wait()
+    assert pydicom.dcmread(next((tmp_path / "ct").iterdir())).PatientID == "B"
+    for choose in (lambda: state.setForExport("pet", other), lambda: state.setDicom("mumap", template)):
+        state.samePatient = True
+        choose()
+        assert not state.samePatient
+    keepTags(state.input("pet"), {"patient_id": "a pseudonym"})
+    state.samePatient = True
+    logic.exportMumap(tmp_path / "mu.nii", pet=state.input("pet")).wait()
+    assert sapct.read_mumap(tmp_path / "mu.nii").array.shape == arrayFromVolume(state.input("pet")).shape
+
+
+def test_the_corrected_pet_uses_the_scanners_own_mumap(generated, site, tmp_path):
     state = generated.state
+    state.setDicom("mumap", site.patients / "A/attenuation")
     generated.correctPet().wait()
     change = state.facts("corrected_pet")["change"]
     assert change["old_mumap"]
@@ -151,6 +178,10 @@ def test_the_corrected_pet_uses_the_scanners_own_mumap(generated, tmp_path):
     assert np.allclose(
         sapct.read_suv(tmp_path / "pet").array, arrayFromVolume(state.output("corrected_pet")), atol=0.01
     )
+    own = state.input("pet")
+    for pet, is_stale in ((add_volume(state.scene, blob()), True), (own, False)):
+        state.setInput("pet", pet)
+        assert generated.correctedPetIsStale == is_stale
     generated.corrections.paint(spot(state), SET_HU + 2000)
     assert not state.output("corrected_pet")
 
@@ -164,6 +195,7 @@ def test_a_pet_from_the_database_is_read_again_in_suv(logic, site, monkeypatch):
     pet = logic.state.input("pet")
     assert arrayFromVolume(pet).max() == pytest.approx(site.truth["A"]["pet"].array.max(), rel=1e-3)
     assert pet.GetParentTransformNode() == moved
+    assert not logic.state.dicom("pet"), "its files lie where it was before it was moved"
 
 
 def test_a_batchs_patients_are_reviewed_one_after_another(logic, site, tmp_path):
@@ -186,6 +218,12 @@ def test_a_batchs_patients_are_reviewed_one_after_another(logic, site, tmp_path)
     assert (state.review["name"], np.array_equal(arrayFromVolume(state.output("pseudo_ct")), seen)) == ("=R", True)
     logic.runBatch().wait()
     assert logic.batch().review(first)["decision"] == "accepted"
+    assert state.isOfBatch
+    job = logic.generate()
+    steps, take = [], job.onStep
+    job.onStep = lambda event: (steps.append(event["step"]), take(event))
+    job.wait()
+    assert (steps, state.isOfBatch) == (list(STAGES), False)
 
 
 def test_a_batchs_result_is_not_opened_on_another_mr(logic, site, tmp_path):

@@ -6,7 +6,7 @@ from pathlib import Path
 from sapct.errors import InputError
 from sapct.files.origin import has_failed
 from sapct.pipeline.graph import LAST_STAGE
-from SAPPseudoCTLib.job import Job
+from SAPPseudoCTLib.job import Event, Job
 from SAPPseudoCTLib.logic.base import Base, needed, option
 from SAPPseudoCTLib.scene.results import putReport, takeStep
 from SAPPseudoCTLib.scene.tags import markResult, tagsOf
@@ -91,9 +91,9 @@ class Exports(Base):
             raise InputError("For Interfile, choose the PET's grid: STIR has to know where the scanner's axis lies.")
         arguments = [outbox.file("mumap", self.state.output("mumap")), Path(out).absolute(), f"--smooth={smoothMm}"]
         arguments += option("template", template) + ["--overwrite"] * overwrite + rejected
-        arguments += ["--same-patient"] * self.state.samePatient
+        arguments += ["--same-patient"] * self._isVouchedFor(pet, template)
         for name, volume in {"pet": pet, "hardware": hardware}.items():
-            arguments += option(name, outbox.file(name, volume) if volume else "")
+            arguments += option(name, outbox.file(f"export-{name}", volume) if volume else "")
         return self.engine.command("Export the μ-map", "export", "mumap", *arguments, names=outbox.names)
 
     def correctPet(
@@ -110,18 +110,36 @@ class Exports(Base):
         pet = needed(state.input("pet"), "Choose the patient's PET, under “Optional images”.")
         if folder and not state.dicom("pet"):
             raise InputError("A DICOM PET can be written only for a PET that “Load patient” read from DICOM.")
-        oldMumap, stamp = oldMumap or state.dicom("mumap"), state.resultStamp()
+        oldMumap = str(Path(oldMumap).absolute()) if oldMumap else state.dicom("mumap")
+        sources = state.petSources()
         request = self._result(outbox) | {
             "pet": state.dicom("pet") or outbox.file("pet", pet),
             "out": folder and str(Path(folder).absolute()),
-            "old_mumap": str(Path(oldMumap).absolute()) if oldMumap else None,
+            "old_mumap": oldMumap or None,
             "settings": state.settings.as_dict(),
         }
-        options = {"tof": tofPs, "same_patient": state.samePatient, "allow_rejected": allowRejected}
+        options = {"tof": tofPs, "same_patient": self._isVouchedFor(pet, oldMumap), "allow_rejected": allowRejected}
         job = self.engine.submit("Correct the PET", "correct_pet", outbox.names, **request, **options)
-        # A stroke meanwhile would make it the PET of another μ-map.
-        job.onStep = lambda event: takeStep(state, event, "") if state.resultStamp() == stamp else None
+
+        def take(event: Event) -> None:
+            # A stroke meanwhile would make it the PET of another μ-map.
+            if event["images"] and state.node.GetScene() and state.resultStamp() == sources[0]:
+                takeStep(state, event, "")
+                state.set("petSources", sources)
+
+        job.onStep = take
         return job
+
+    @property
+    def correctedPetIsStale(self) -> bool:
+        """Whether the PET, its own μ-map or the result has changed since."""
+        return self.state.get("petSources") != self.state.petSources()
+
+    def _isVouchedFor(self, pet: Node, mumap: Path | str) -> bool:
+        """“One person” speaks only of the images that were chosen when it was ticked."""
+        state = self.state
+        isChosen = not mumap or str(Path(mumap).absolute()) == state.dicom("mumap")
+        return state.samePatient and isChosen and pet in (None, state.input("pet"), state.forExport("pet"))
 
     def _cleared(self, allowRejected: bool, allowStale: bool) -> list[str]:
         """Raise unless the result may leave the scene. Returns the engine's option for a rejected one."""

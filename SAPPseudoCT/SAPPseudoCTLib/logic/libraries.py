@@ -22,7 +22,7 @@ class Libraries(Base):
         return job.then(lambda: setattr(self.state, "library", library))
 
     def trainLibrary(self) -> Job:
-        """Train the library's network anew, with the setting `learning.effort`."""
+        """Train the library's network, with the setting `learning.effort`."""
         state = self.state
         state.manifest()
         if not (effort := state.settings.learning.effort):

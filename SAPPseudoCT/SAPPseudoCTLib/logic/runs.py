@@ -63,7 +63,7 @@ class Runs(Base):
             self.engine.requireRegistration(state.settings, [state.method])
             exclude = [entry.id for entry in state.manifest().atlases if entry.id in state.excluded]
             request |= {"library": state.library, "exclude": exclude}
-        known = [step for step, status in state.statuses().items() if status == "done"]
+        known = [step for step, status in state.statuses().items() if status == "done" and not state.isOfBatch]
         # The engine knows a seed by its position in LPS, which Slicer does not show.
         seeds = {seed_name(at): f"“{label}”" for label, at in state.labelledSeeds()}
         job = self.engine.submit(

@@ -50,6 +50,7 @@ class ExportPanel:
         form.row("Couch and coils:", hardware=nodeSelector(volume, "A μ-map of the hardware, in cm⁻¹, to add."))
         form.row("", exportButton=form.button("Export…", "Choose where to write it."))
         form.smoothing.toolTip = "The full width at half maximum of a Gaussian; 0 is none."
+        form.smoothing.connect("valueChanged(double)", lambda mm: module.logic.state.set("smoothing", mm))
         form.kind.connect("currentIndexChanged(int)", module.refreshSoon)
         for role in ("mr", "mumap"):
             keepPath(getattr(form, role), role, module)
@@ -61,12 +62,15 @@ class ExportPanel:
     def refresh(self) -> None:
         ui, kind, state = self.ui, self.ui.kind.currentText, self._module.logic.state
         for role in ("mr", "mumap"):
-            showPath(getattr(ui, role), state.get("dicom", {}).get(role, ""))
+            showPath(getattr(ui, role), state.dicom(role))
         for role in ("pet", "hardware"):
             quietly(getattr(ui, role), getattr(ui, role).setCurrentNode, state.forExport(role))
         isMumap = kind in (*_FILES, _TEMPLATE)
         ui.show(mr=kind == _CT, mumap=kind == _TEMPLATE, pet=kind in _FILES, smoothing=isMumap, hardware=isMumap)
         ui.exportButton.enabled = bool(state.output("bone")) and not self._module.engine.busy
+
+    def turn(self) -> None:
+        quietly(self.ui.smoothing, self.ui.smoothing.setValue, self._module.logic.state.get("smoothing", 0))
 
     def _choose(self, role: str, volume: object) -> None:
         if role == "hardware" or not volume or self._module.mayBorrow(volume):
@@ -74,7 +78,7 @@ class ExportPanel:
 
     def _export(self) -> None:
         logic, kind = self._module.logic, self.ui.kind.currentText
-        state, dicom = logic.state, logic.state.get("dicom", {})
+        state = logic.state
         if (allowed := cleared(logic)) is None:
             return
         options = {"smoothMm": self.ui.smoothing.value, "hardware": state.forExport("hardware"), **allowed}
@@ -85,13 +89,13 @@ class ExportPanel:
             if folder := askFolder("An empty folder for the results"):
                 logic.saveResults(folder)
         elif kind == _TEMPLATE:
-            template = needed(dicom.get("mumap"), "Choose the scanner's own μ-map of this patient as the template.")
+            template = needed(state.dicom("mumap"), "Choose the scanner's own μ-map of this patient as the template.")
             if folder := askFolder("An empty folder for the DICOM files"):
                 logic.exportMumap(folder, template=template, **options)
-        elif (dicom.get("mr") or not logic.isNameless or confirmed(_NAMELESS)) and (
+        elif (state.dicom("mr") or not logic.isNameless or confirmed(_NAMELESS)) and (
             folder := askFolder("An empty folder for the DICOM files")
         ):
-            logic.exportCt(folder, dicom.get("mr", ""), **allowed)
+            logic.exportCt(folder, state.dicom("mr"), **allowed)
 
 
 class CorrectedPetPanel:
@@ -113,12 +117,14 @@ class CorrectedPetPanel:
 
     def refresh(self) -> None:
         state, ui = self._module.logic.state, self.ui
-        showPath(ui.mumap, state.get("dicom", {}).get("mumap", ""))
+        showPath(ui.mumap, state.dicom("mumap"))
         ui.runButton.enabled = bool(state.output("mumap") and state.input("pet")) and not self._module.engine.busy
         ui.saveButton.enabled = ui.runButton.enabled and bool(state.dicom("pet"))
         change = state.facts("corrected_pet").get("change") if state.output("corrected_pet") else None
         ui.change.visible = bool(change)
-        if change:
+        if change and self._module.logic.correctedPetIsStale:
+            ui.change.text = "The corrected PET is stale: the PET or its own μ-map has changed since."
+        elif change:
             rows = (row for row in change["rows"] if row["change_percent"] is not None)
             changes = ", ".join(f"{row['region'].replace('_', ' ')} {row['change_percent']:+z.1f} %" for row in rows)
             ui.change.text = " ".join([f"Mean uptake: {changes}.", *(one["message"] for one in change["findings"])])
@@ -130,19 +136,16 @@ class CorrectedPetPanel:
         logic, tof = self._module.logic, self.ui.tof.value
         if (allowed := cleared(logic)) is None:
             return
-        options = {"oldMumap": logic.state.get("dicom", {}).get("mumap", ""), "tofPs": tof if tof >= 0 else None}
+        options = {"tofPs": tof if tof >= 0 else None, **allowed}
         if not toFolder:
-            self._module.thenShow(logic.correctPet(**options, **allowed), showing.showCorrectedPet)
+            self._module.thenShow(logic.correctPet(**options), showing.showCorrectedPet)
         elif folder := askFolder("An empty folder for the DICOM files"):
-            job = logic.correctPet(folder, **options, **allowed)
+            job = logic.correctPet(folder, **options)
             job.then(lambda: job.notes.append(f"Wrote {folder}"))
 
 
 def keepPath(editor: qt.QWidget, role: str, module: ModuleWidget) -> None:
-    def keep(path: str) -> None:
-        module.logic.state.update("dicom", role, path and str(Path(path).absolute()))
-
-    editor.connect("currentPathChanged(QString)", keep)
+    editor.connect("currentPathChanged(QString)", lambda path: module.logic.state.setDicom(role, path))
 
 
 def _askFile(extension: str) -> str:

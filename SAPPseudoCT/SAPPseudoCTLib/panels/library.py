@@ -36,6 +36,8 @@ class LibraryPanel:
         box.title, box.collapsed = "Settings of a new library", True
         box.setLayout(qt.QVBoxLayout())
         parent.layout().addWidget(box)
+        self.samePatient = qt.QCheckBox("One person in each folder, although the DICOM tags differ")
+        box.layout().addWidget(self.samePatient)
         self._form = SettingsForm(box, module)
 
     def refresh(self) -> None:
@@ -105,7 +107,8 @@ class LibraryPanel:
     def _build(self) -> None:
         cases = askFolder("The folder that has a subfolder for each patient")
         if cases and (library := askFolder("An empty folder for the new library", str(Path(cases).parent))):
-            self._module.logic.buildLibrary(cases, library, self._module.logic.state.samePatient)
+            self._module.logic.buildLibrary(cases, library, self.samePatient.checked)
+            self.samePatient.checked = False
 
     def _add(self) -> None:
         if name := qt.QInputDialog.getText(slicer.util.mainWindow(), "Add the inputs", "Name of the new atlas:"):

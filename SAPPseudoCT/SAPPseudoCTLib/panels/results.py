@@ -134,7 +134,8 @@ class ResultsPanel:
         if not record or statuses[LAST_STAGE] == "not run":
             return "There is no result yet."
         isCorrected = state.output("corrections") and state.resultStamp() != state.get("found", {}).get("result")
-        lines = [f"Made by {record['method']}{', and corrected by hand' * bool(isCorrected)}."]
+        where = " in the batch, with its library" * state.isOfBatch
+        lines = [f"Made by {record['method']}{where}{', and corrected by hand' * bool(isCorrected)}."]
         if statuses[LAST_STAGE] == "stale":
             lines.append("Stale: an input, a mask, a setting or the program has changed since.")
         if statuses[SCORE] == "done" and (scores := state.facts(SCORE).get("scores")):

@@ -13,8 +13,9 @@ import slicer
 
 from sapct.attenuation import hu_to_mu, mu_to_hu
 from sapct.errors import InputError
+from sapct.image import Box
 from sapct.labels import HU_RANGE, SET_HU, Label
-from sapct.manual import BONE_ONLY_HU, Box, Tissues, corrected, corrected_box, tiles, within_reach
+from sapct.manual import BONE_ONLY_HU, Tissues, corrected, corrected_box, tiles, within_reach
 from sapct.pipeline.graph import LAST_STAGE
 from SAPPseudoCTLib.scene.display import LOOKS, nameLabels, putVolume
 from SAPPseudoCTLib.scene.placing import asImage, onGrid, placed
@@ -172,9 +173,6 @@ class Corrections:
             return self._base.array
         return corrected(asImage(self._base), self._labels, self._tissues).array
 
-    def _mu(self, hu: np.ndarray) -> np.ndarray:
-        return hu_to_mu(np.arange(2**16).astype(np.int16), self._kvp)[hu.astype(np.int16, copy=False).view(np.uint16)]
-
     def _times(self) -> dict[str, object]:
         return {role: modifiedAt(self._state.output(role)) for role in (*FOLLOWERS, "corrections")}
 
@@ -184,8 +182,9 @@ class Corrections:
         for role in (role for role in FOLLOWERS if role in roles and output(role)):
             if role != "bone":
                 values = slicer.util.arrayFromVolume(output(role))
-                differs = np.abs(values - self._mu(expected)) > _SAME_MU if role == "mumap" else values != expected
-                hu = mu_to_hu(values[differs], self._kvp) if role == "mumap" else values[differs].astype(np.float32)
+                isMu = role == "mumap"
+                differs = np.abs(values - hu_to_mu(expected, self._kvp)) > _SAME_MU if isMu else values != expected
+                hu = mu_to_hu(values[differs], self._kvp) if isMu else values[differs].astype(np.float32)
                 if hu.size:
                     yield differs, SET_HU + np.rint(hu.clip(*HU_RANGE))
             elif labelmapOf(output(role)):
@@ -235,7 +234,8 @@ class Corrections:
     def _rebuild(self) -> None:
         hu, place = self._expected(), self._base.ijkToRas
         for role in filter(self._state.output, ("pseudo_ct", "mumap")):
-            Voxels(self._mu(hu) if role == "mumap" else hu, place).intoVolume(self._state.output(role), inPlace=True)
+            values = hu_to_mu(hu, self._kvp) if role == "mumap" else hu
+            Voxels(values, place).intoVolume(self._state.output(role), inPlace=True)
         self._settle(hu)
 
     def _dropSurface(self) -> None:

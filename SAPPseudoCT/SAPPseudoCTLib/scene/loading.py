@@ -28,7 +28,7 @@ def takeInputs(state: State, event: Mapping[str, Any], label: str = "") -> None:
         volume.SetName(state.nodeName(channel.title))
     state.parentItem()
     for role, path in event.get("dicom", {}).items():
-        state.update("dicom", role, path)
+        state.setDicom(role, path)
     if "pet" in event.get("dicom", {}):
         state.update("found", "pet", stampOf(state.input("pet")))
     state.set("notes", [*state.get("notes", []), *event.get("notes", ())])

@@ -10,6 +10,7 @@ from sapct.errors import InputError
 from sapct.files.origin import tags_file
 from sapct.storage.atomic import replacing
 from SAPPseudoCTLib.scene.stamps import stampOf, voxelsOf
+from SAPPseudoCTLib.scene.state import INPUTS
 from SAPPseudoCTLib.scene.tags import anonymous, tagsOf
 from SAPPseudoCTLib.scene.voxels import Node, toWorld
 
@@ -21,7 +22,7 @@ class Outbox:
         self.names: dict[str, str] = {}
         """The node's name for each file."""
         self.samePatient = False
-        """Whether only the MR says whose image it is, so that the engine has no other tags to compare."""
+        """Whether, of the inputs, only the MR says whose it is, so that the engine has no other tags to compare."""
 
     def file(self, role: str, node: Node) -> str:
         """Write a node to a file, unless it is unchanged since the last call, and return the path."""
@@ -31,7 +32,7 @@ class Outbox:
         if node.IsA("vtkMRMLVolumeNode") and node.GetImageData().GetNumberOfScalarComponents() > 1:
             raise InputError(f"“{node.GetName()}” has several values in each voxel; one is needed.")
         # NIfTI rounds the geometry as the file that the volume came from did, which undoes Slicer's own rounding.
-        tags = anonymous(tagsOf(node)) if self.samePatient and role != "mr" else tagsOf(node)
+        tags = anonymous(tagsOf(node)) if self.samePatient and role in INPUTS[1:] else tagsOf(node)
         text = json.dumps(tags).encode()
         path = self.folder / f"{role}-{stamp}-{hashlib.sha256(text).hexdigest()[:8]}.nii"
         if not path.exists():

@@ -4,8 +4,7 @@ import itertools
 
 import numpy as np
 
-from sapct.image import Grid, Image
-from sapct.manual import Box
+from sapct.image import Box, Grid, Image
 from SAPPseudoCTLib.scene.voxels import Voxels
 
 _SAME_VOXELS = 1e-4

@@ -12,6 +12,7 @@ from sapct.synthesis.methods import Method, default_method, method_named
 from SAPPseudoCTLib.scene import patients
 from SAPPseudoCTLib.scene.patients import Patient
 from SAPPseudoCTLib.scene.stamps import stampOf
+from SAPPseudoCTLib.scene.tags import tagsOf
 from SAPPseudoCTLib.scene.voxels import Node, Voxels, coarse, flipped
 
 INPUTS = tuple(CHANNELS)
@@ -42,10 +43,6 @@ class State(Patient):
         """For work that ends later, when another patient may be current."""
         return State(self.module, self.node)
 
-    @property
-    def isCurrent(self) -> bool:
-        return self.node == patients.current(self.module)
-
     def patients(self) -> list["State"]:
         return [State(self.module, one.node) for one in patients.everyone(self.module)]
 
@@ -59,7 +56,7 @@ class State(Patient):
         if role == "mr":
             patients.choose(self.module, volume)
         else:
-            self.node.SetNodeReferenceID(role, volume.GetID() if volume else None)
+            self._refer(role, volume)
 
     def forExport(self, role: str) -> Node:
         """The "pet" whose grid an exported μ-map takes, by default their own; or the "hardware" that is added."""
@@ -67,8 +64,13 @@ class State(Patient):
         return self.input(f"export.{role}" if isChosen else role)
 
     def setForExport(self, role: str, volume: Node) -> None:
-        self.node.SetNodeReferenceID(f"export.{role}", volume.GetID() if volume else None)
+        self._refer(f"export.{role}", volume)
         self.update("chosen", role, True)
+
+    def _refer(self, role: str, volume: Node) -> None:
+        if volume and volume not in (self.input(role), *self.volumes()) and tagsOf(volume):
+            self.samePatient = False
+        self.node.SetNodeReferenceID(role, volume.GetID() if volume else None)
 
     def owner(self, volume: Node) -> "State | None":
         """Another patient who has results, and this volume among those or among their inputs."""
@@ -76,10 +78,19 @@ class State(Patient):
         return next((one for one in others if volume in (*one.volumes(), *map(one.output, one.outputRoles()))), None)
 
     def dicom(self, role: str) -> str:
-        """A DICOM file of the scanner's own "mumap", or of the "pet" while that is as it was loaded; else empty."""
+        """The DICOM files of the "mr", of the scanner's own "mumap", or of the "pet" while that is as it was loaded."""
         path = self.get("dicom", {}).get(role, "")
-        isAsLoaded = role != "pet" or stampOf(self.input(role)) == self.get("found", {}).get(role)
-        return path if isAsLoaded and Path(path).is_file() else ""
+        if role == "pet" and not (
+            stampOf(self.input(role)) == self.get("found", {}).get(role) and Path(path).is_file()
+        ):
+            return ""
+        return path
+
+    def setDicom(self, role: str, path: Path | str) -> None:
+        path = path and str(Path(path).absolute())
+        if path not in ("", self.dicom(role)):
+            self.samePatient = False
+        self.update("dicom", role, path)
 
     @property
     def method(self) -> Method:
@@ -92,7 +103,7 @@ class State(Patient):
 
     @property
     def samePatient(self) -> bool:
-        """Whether the inputs are one person's although their DICOM tags differ. It holds for this patient alone."""
+        """Whether the inputs are one person's although their DICOM tags differ. Choosing another takes it back."""
         return self.get("samePatient", False)
 
     @samePatient.setter
@@ -190,6 +201,15 @@ class State(Patient):
 
     def resultStamp(self) -> str:
         return stampOf(self.output("pseudo_ct") or self.output("bone"))
+
+    def petSources(self) -> list[str]:
+        """What a corrected PET follows from."""
+        return [self.resultStamp(), stampOf(self.input("pet")), self.dicom("mumap")]
+
+    @property
+    def isOfBatch(self) -> bool:
+        """Whether the result is still the batch's own, made with the batch's library rather than the chosen one."""
+        return self.get("batched", {}).get("mark") == {"batch_run": self.record().get("fingerprint")}
 
     @property
     def review(self) -> dict[str, str]:

@@ -5,10 +5,8 @@ import SimpleITK as sitk
 from scipy import ndimage
 
 from sapct.findings import Finding, Point
-from sapct.image import Array, Grid, Image
+from sapct.image import Array, Box, Grid, Image
 from sapct.numerics.parallel import kernel, split
-
-Box = tuple[slice, ...]
 
 _MOST_REGIONS = 10
 

@@ -5,8 +5,6 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from sapct.attenuation import hu_to_mu
 from sapct.files.images import write_image
 from sapct.files.origin import REJECTED, RESULT_DIXON, RESULT_IMAGES, RESULT_MR, RUN_RECORD, has_failed, image_folder
@@ -47,8 +45,7 @@ def result_images(
 
 def from_pseudo_ct(hu: Image, settings: Settings) -> Images:
     """Bone and μ come from the 16-bit pseudo-CT as it is written, so the files agree exactly."""
-    # Looked up for each value, since at full size every temporary array is hundreds of megabytes.
-    mu = hu_to_mu(np.arange(2**16).astype(np.int16), settings.attenuation.kvp)[hu.array.view(np.uint16)]
+    mu = hu_to_mu(hu.array, settings.attenuation.kvp)
     return {"pseudo_ct": hu, "mumap": hu.like(mu), "bone": hu.like(hu.array >= settings.bone.threshold_hu)}
 
 
@@ -71,9 +68,9 @@ def write_result(
 
     def write_images() -> None:
         home, failed, named = image_folder(folder, record), has_failed(record), images()
-        list(each(lambda name: write_image(named[name].marked(failed), home / f"{name}.nii.gz"), named))
-        for name, image in kept.items():
-            write_image(image, folder / name)
+        files = {home / f"{name}.nii.gz": image.marked(failed) for name, image in named.items()}
+        files |= {folder / name: image for name, image in kept.items()}
+        list(each(lambda path: write_image(files[path], path), files))
 
     def write_report() -> None:
         from sapct.report.run_report import run_report  # matplotlib is slow to import

@@ -18,7 +18,8 @@ def graded(quality: float, limits: tuple[float, float], bone_ml: float) -> Findi
     """Bone fails under the first limit, and passes from the second."""
     if bone_ml < _LEAST_BONE_ML:
         return Finding("bone-doubtful", "Hardly any bone was found. Check that there is none in view.")
-    message = f"The bone's predicted quality is {quality:.2f} out of 1"
+    # Rounded down, or a quality could be said to lie below itself.
+    message = f"The bone's predicted quality is {np.floor(round(100 * quality, 6)) / 100:.2f} out of 1"
     advice = "The library may lack this part of the body, or this MR contrast."
     if quality < limits[0]:
         return Finding("bone-unreliable", f"{message}, below {limits[0]:g}. {advice}")
