@@ -8,7 +8,7 @@ from sapct.image import Grid, Image
 from sapct.numerics.bell import bell
 from sapct.numerics.filters import blur, box_mean
 from sapct.numerics.masks import dilate, erode, regions
-from sapct.numerics.resampling import regrid
+from sapct.numerics.resampling import interpolated, regrid
 
 VALUES = np.random.default_rng(0).normal(size=(9, 14, 19)).astype("f4")
 VOXEL = np.array([3.0, 2.0, 1.5])
@@ -49,3 +49,15 @@ def test_regions_are_reported_largest_first_with_their_volume_and_place():
 def test_the_bell_curve_is_the_exponential():
     squares = np.linspace(0, 100, 2001, dtype="f4")
     np.testing.assert_allclose([bell(square) for square in squares], np.exp(-squares / 2), atol=1e-5)
+
+
+def test_interpolation_between_parallel_grids_is_that_of_itk():
+    rng = np.random.default_rng(0)
+    for _ in range(10):
+        axes = np.eye(3)[rng.permutation(3)] * rng.choice([-1, 1], 3)
+        source = Grid((9, 12, 7), tuple(rng.uniform(1, 4, 3)), tuple(rng.uniform(-5, 5, 3)), tuple(axes.ravel()))
+        grid = Grid.centred((14, 11, 16), rng.uniform(1, 4, 3), np.add(source.centre, rng.uniform(-5, 5, 3)))
+        image = Image(rng.normal(size=source.shape).astype("f4"), source)
+        np.testing.assert_allclose(interpolated(image, grid, -9).array, image.resampled(grid, -9).array, atol=1e-4)
+        mask = image.like(image.array > 0)
+        assert np.array_equal(interpolated(mask, grid).array, mask.resampled(grid).array)

@@ -71,9 +71,13 @@ def main(args: argparse.Namespace) -> None:
 def _read_candidate(path: Path) -> Image:
     from sapct.files.images import read_ct, read_image
 
-    image = read_image(path)
-    bone = image.array == 1
-    return replace(image, array=bone) if (bone | (image.array == 0)).all() else read_ct(path)
+    try:
+        return read_ct(path)
+    except InputError:
+        image = read_image(path)
+        if not ((bone := image.array == 1) | (image.array == 0)).all():
+            raise
+        return replace(image, array=bone)
 
 
 def _write_maps(evaluation: Evaluation, args: argparse.Namespace) -> None:

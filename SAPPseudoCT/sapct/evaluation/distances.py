@@ -5,7 +5,9 @@ from scipy.spatial import KDTree
 
 from sapct.evaluation.measures import Measures
 from sapct.image import Array
+from sapct.numerics.parallel import kernel, split
 
+_NEAR_VOXELS = 8
 _NAMES = ("masd_mm", "hausdorff_mm", "hausdorff95_mm", "hausdorff_directed_mm", "distance_error_mm")
 
 
@@ -65,12 +67,32 @@ def _surface(mask: Array) -> Array:
 
 def _nearest(sources: Array, targets: Array, voxel_mm: Array) -> Array:
     """For each source voxel, in array order, the distance to the nearest target voxel."""
-    tree = KDTree(_positions(targets, voxel_mm), balanced_tree=False, compact_nodes=False)
-    apart = ~targets[sources]
-    found = np.zeros(len(apart))
-    found[apart] = tree.query(_positions(sources & ~targets, voxel_mm))[0]
+    voxels, found = np.flatnonzero(sources), np.full(np.count_nonzero(sources), np.nan)
+    # Most are a few voxels from a target, where looking around is much quicker than a tree.
+    reach = np.floor(_NEAR_VOXELS * voxel_mm.min() / voxel_mm).astype(int)
+    steps = np.indices(2 * reach + 1).reshape(3, -1).T - reach
+    lengths = np.linalg.norm(steps * voxel_mm, axis=1)
+    order = np.argsort(lengths)[: np.count_nonzero(lengths <= _NEAR_VOXELS * voxel_mm.min())]
+    split(_look_around, len(voxels), voxels, np.ascontiguousarray(targets), steps[order], lengths[order], found)
+    if (far := np.isnan(found)).any():
+        tree = KDTree(_positions(np.flatnonzero(targets), targets, voxel_mm), balanced_tree=False, compact_nodes=False)
+        found[far] = tree.query(_positions(voxels[far], targets, voxel_mm))[0]
     return found
 
 
-def _positions(mask: Array, voxel_mm: Array) -> Array:
-    return np.column_stack(np.unravel_index(np.flatnonzero(mask), mask.shape)) * voxel_mm
+@kernel
+def _look_around(
+    start: int, stop: int, voxels: Array, targets: Array, steps: Array, lengths: Array, out: Array
+) -> None:
+    depth, rows, columns = targets.shape
+    for n in range(start, stop):
+        z, y, x = voxels[n] // (rows * columns), voxels[n] // columns % rows, voxels[n] % columns
+        for step in range(len(steps)):
+            k, j, i = z + steps[step, 0], y + steps[step, 1], x + steps[step, 2]
+            if 0 <= k < depth and 0 <= j < rows and 0 <= i < columns and targets[k, j, i]:
+                out[n] = lengths[step]
+                break
+
+
+def _positions(voxels: Array, mask: Array, voxel_mm: Array) -> Array:
+    return np.column_stack(np.unravel_index(voxels, mask.shape)) * voxel_mm

@@ -1,4 +1,6 @@
-"""Errors in Hounsfield units and in attenuation. Each function takes the values of the voxels to be scored."""
+"""Errors in Hounsfield units and in attenuation."""
+
+from collections.abc import Iterable
 
 import numpy as np
 
@@ -7,30 +9,25 @@ from sapct.evaluation.measures import Measures, ratio
 from sapct.image import Array
 
 
-def hu_errors(reference: Array, candidate: Array) -> Measures:
-    """Mean error, candidate minus reference, and mean absolute error."""
-    error = candidate.astype(np.float32, copy=False) - reference
-    return {"me_hu": _mean(error), "mae_hu": _mean(np.abs(error))}
+def tissue_errors(parts: Iterable[tuple[Array, Array]], kvp: float) -> Measures:
+    """Both images' means and the errors, candidate minus reference, in HU and in μ.
 
-
-def tissue_errors(reference: Array, candidate: Array, kvp: float = 120) -> Measures:
-    """`hu_errors`, both images' means in HU and in μ, the mean μ's relative error, and the μ-MAE."""
-    true_mu, mu = hu_to_mu(reference, kvp), hu_to_mu(candidate, kvp)
-    error = mu - true_mu
+    `parts` are the reference's and the candidate's values at the scored voxels, slice by slice to spare memory.
+    """
+    count, sums = 0, np.zeros((2, 3))
+    for true, found in (part for part in parts if part[0].size):
+        hu = true.astype(np.float32, copy=False), found.astype(np.float32, copy=False)
+        count += true.size
+        for row, (a, b) in zip(sums, (hu, [hu_to_mu(one, kvp) for one in hu]), strict=True):
+            row += [one.sum(dtype=np.float64) for one in (a, b, np.abs(b - a))]
+    (true_hu, found_hu, off_hu), (true_mu, found_mu, off_mu) = sums.tolist()
     return {
-        **hu_errors(reference, candidate),
-        "reference_hu": _mean(reference),
-        "candidate_hu": _mean(candidate),
-        "reference_mu_per_cm": _mean(true_mu),
-        "candidate_mu_per_cm": _mean(mu),
-        "mu_error_percent": ratio(100 * _sum(error), _sum(true_mu)),
-        "mu_mae_per_cm": _mean(np.abs(error)),
+        "me_hu": ratio(found_hu - true_hu, count),
+        "mae_hu": ratio(off_hu, count),
+        "reference_hu": ratio(true_hu, count),
+        "candidate_hu": ratio(found_hu, count),
+        "reference_mu_per_cm": ratio(true_mu, count),
+        "candidate_mu_per_cm": ratio(found_mu, count),
+        "mu_error_percent": ratio(100 * (found_mu - true_mu), true_mu),
+        "mu_mae_per_cm": ratio(off_mu, count),
     }
-
-
-def _sum(values: Array) -> float:
-    return float(values.sum(dtype=np.float64))
-
-
-def _mean(values: Array) -> float | None:
-    return ratio(_sum(values), values.size)

@@ -4,7 +4,6 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
-from scipy import ndimage
 
 from sapct.evaluation.distances import distance_error_map, distances
 from sapct.evaluation.intensity import tissue_errors
@@ -17,7 +16,9 @@ from sapct.files.identity import check_person
 from sapct.files.limits import TO_EVALUATE, check_memory
 from sapct.findings import Finding
 from sapct.header import STANDARD_KVP
-from sapct.image import AIR_HU, Array, Grid, Image
+from sapct.image import AIR_HU, Array, Box, Grid, Image
+from sapct.numerics.masks import bounding_box
+from sapct.numerics.resampling import interpolated
 from sapct.preprocess.couch import ct_body
 from sapct.settings import Settings
 
@@ -27,10 +28,12 @@ class _Pair:
     """Reference and candidate on the scoring grid, cropped to `box` around the scored `region`."""
 
     grid: Grid
-    box: tuple[slice, ...]
+    box: Box
     region: Array
     reference: Array
     candidate: Array
+    whole: tuple[Array, Array, Array]
+    """Reference, candidate and region, not cropped."""
 
     @property
     def has_hu(self) -> bool:
@@ -130,12 +133,12 @@ def evaluate(
     if mask is None or lungs is None:
         body = ct_body(reference)
         mask, lungs = mask or body, lungs or ct_lungs(reference, body)
-    wanted = mask.resampled(grid).array > 0
+    wanted = interpolated(mask, grid).array > 0
     pair = _paired(reference, candidate, wanted if covered is None else wanted & covered, grid)
 
     true_bones = _bones(pair.reference, pair.region, bone_hu, cortical_hu)
     bones = _bones(pair.candidate, pair.region, bone_hu, cortical_hu)
-    others = other_classes(pair.reference, lungs.resampled(grid).array[pair.box] > 0, bone_hu)
+    others = other_classes(pair.reference, interpolated(lungs, grid).array[pair.box] > 0, bone_hu)
 
     scores = {
         name: _shape_measures(true_bone, bones.get(name), grid) | _value_measures(pair, true_bone, kvp)
@@ -145,7 +148,7 @@ def evaluate(
     scores["body"] = _value_measures(pair, pair.region, kvp) | {
         "psnr_db": psnr(pair.reference, pair.candidate, pair.region) if pair.has_hu else None,
         "ssim": ssim(pair.reference, pair.candidate, pair.region) if pair.has_hu else None,
-        "ms_ssim": _ms_ssim(pair) if pair.has_hu else None,
+        "ms_ssim": ms_ssim(*pair.whole) if pair.has_hu else None,
         "scored_percent": ratio(100 * int(np.count_nonzero(pair.region)), int(np.count_nonzero(wanted))),
     }
     return Evaluation(scores, pair, (true_bones["bone"], bones["bone"]), tuple(findings))
@@ -156,15 +159,9 @@ def _paired(reference: Image, candidate: Image, wanted: Array, grid: Grid) -> _P
     for image in (reference, candidate):
         if not image.grid.matches(grid):
             region = region & image.field_of_view(grid)
-    (tight,) = ndimage.find_objects(region.view(np.uint8)) or [(slice(0, 0),) * 3]
-    box = tuple(slice(max(side.start - SSIM_RADIUS, 0), side.stop + SSIM_RADIUS) for side in tight)
-    cropped = (image.resampled(grid, AIR_HU).array[box] for image in (reference, candidate))
-    return _Pair(grid, box, region[box], *cropped)
-
-
-def _ms_ssim(pair: _Pair) -> float | None:
-    reference, candidate, region = (pair.uncropped(one).array for one in (pair.reference, pair.candidate, pair.region))
-    return ms_ssim(reference, candidate, region > 0)
+    box = bounding_box(region, SSIM_RADIUS)
+    true, found = (interpolated(image, grid, AIR_HU).array for image in (reference, candidate))
+    return _Pair(grid, box, region[box], true[box], found[box], (true, found, region))
 
 
 def _bones(values: Array, region: Array, bone_hu: float, cortical_hu: float) -> dict[str, Array]:
@@ -180,5 +177,6 @@ def _shape_measures(reference: Array, candidate: Array | None, grid: Grid) -> Me
 
 
 def _value_measures(pair: _Pair, tissue: Array, kvp: float) -> Measures:
-    true, found = (pair.reference[tissue], pair.candidate[tissue]) if pair.has_hu else (np.empty(0), np.empty(0))
-    return {"volume_ml": int(np.count_nonzero(tissue)) * pair.grid.voxel_ml} | tissue_errors(true, found, kvp)
+    planes = zip(pair.reference, pair.candidate, tissue, strict=True) if pair.has_hu else ()
+    errors = tissue_errors(((true[inside], found[inside]) for true, found, inside in planes), kvp)
+    return {"volume_ml": int(np.count_nonzero(tissue)) * pair.grid.voxel_ml} | errors

@@ -5,10 +5,9 @@
 | `onto` | Intensities (MR, CT, PET), to any grid. It smooths first where the new grid is coarser. | a given value |
 | `regrid` | Pyramids and smooth fields, between grids with the same axes. The fastest. | the edge continues |
 | `averaged` | Attenuation and activity, whose integral must be kept: a thin bone must not fall between samples. | 0 |
-| `Image.resampled` | Masks, labels, and values that must not be smoothed, as for scoring. | a given value |
+| `interpolated` | Masks, and values that must not be smoothed, as for scoring. | a given value |
+| `Image.resampled` | The same, and labels. It is slower, and needs no compiler. | a given value |
 """
-
-import itertools
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,19 +15,35 @@ from numpy.typing import ArrayLike
 from sapct.image import IDENTITY, Array, Grid, Image
 from sapct.numerics.filters import apply_bands, blur, gaussian_band
 
+_ROUNDING = 1e-6
 
-def onto(image: Image, grid: Grid, outside: float = 0.0) -> Image:
-    """Resample, averaging where the grid is coarser than the image."""
+
+def onto(image: Image, grid: Grid, outside: float = 0.0, *, smooth: bool = True) -> Image:
+    """Resample linearly; with `smooth`, averaging where the grid is coarser than the image."""
     if grid.matches(image.grid):
         return image.resampled(grid)
     cosines = np.reshape(image.grid.direction, (3, 3)).T @ np.reshape(grid.direction, (3, 3))
     coarse_mm = np.take(grid.spacing, np.abs(cosines).argmax(1))[::-1]
-    sigma = antialias_mm(image.grid.voxel_mm, coarse_mm) / image.grid.voxel_mm
-    corners = np.array([image.grid.index(grid.point(c)) for c in itertools.product(*((0, n - 1) for n in grid.shape))])
-    is_within = (np.abs(corners + 0.5 - np.divide(image.grid.shape, 2)) < np.divide(image.grid.shape, 2)).all()
-    if is_within and np.allclose(np.abs(cosines).max(1), 1, rtol=0, atol=1e-10):
-        return regrid(_turned(image, cosines, grid.direction), grid)  # the same as below, in one pass
+    sigma = antialias_mm(image.grid.voxel_mm, coarse_mm) / image.grid.voxel_mm * smooth
+    if np.allclose(np.abs(cosines).max(1), 1, rtol=0, atol=1e-10):  # the same as below, in one pass
+        turned = _turned(image, cosines, grid.direction)
+        result, source = regrid(turned, grid, None if smooth else 0), turned.grid
+        for axis, (first, step) in enumerate(
+            zip(source.index(grid.origin), grid.voxel_mm / source.voxel_mm, strict=True)
+        ):
+            index = first + step * np.arange(grid.shape[axis])
+            np.moveaxis(result.array, axis, 0)[(index < -0.5) | (index >= source.shape[axis] - 0.5)] = outside
+        return result
     return (image if sigma.max() <= 0.2 else image.like(blur(image.array, sigma))).resampled(grid, outside)
+
+
+def interpolated(image: Image, grid: Grid, outside: float = 0.0) -> Image:
+    """As `Image.resampled`, and several times as quick between parallel grids."""
+    if grid.matches(image.grid):
+        return image.resampled(grid)
+    if image.array.dtype != bool:
+        return onto(image, grid, outside, smooth=False)
+    return Image(onto(image, grid, smooth=False).array >= 0.5 - _ROUNDING, grid)
 
 
 def _turned(image: Image, cosines: Array, direction: tuple[float, ...]) -> Image:

@@ -4,6 +4,7 @@ import numpy as np
 from scipy import ndimage
 
 from sapct.image import AIR_HU, Array, Image
+from sapct.numerics.resampling import interpolated
 
 _SPACING_MM = (2.5, 2.5, 3.0)
 _SKIN_HU = -400.0
@@ -29,7 +30,7 @@ def ct_body(ct: Image) -> Image:
         >>> print(np.median(ct.array[~ct_body(ct).array]) < -900)
         True
     """
-    upright = ct.resampled(ct.grid.with_spacing(_SPACING_MM), AIR_HU)
+    upright = interpolated(ct, ct.grid.with_spacing(_SPACING_MM), AIR_HU)
     hu = upright.array
     dense = hu > _SKIN_HU
     # The shells of couches, head rests and masks are a few millimetres thick; opening by 5 mm removes them.
@@ -43,31 +44,38 @@ def ct_body(ct: Image) -> Image:
     body = _grown(_shrunk(closed & ~stubs, 1), 1)
 
     # The skin is drawn at the CT's own resolution.
-    near = upright.like(_grown(body, 1) & ~stubs).resampled(ct.grid).array
-    inside = upright.like(_shrunk(body, 1)).resampled(ct.grid).array
+    near = interpolated(upright.like(_grown(body, 1) & ~stubs), ct.grid).array
+    inside = interpolated(upright.like(_shrunk(body, 1)), ct.grid).array
     return ct.like(inside | near & (ct.array > _SKIN_HU))
 
 
 def _shrunk(mask: Array, steps: int) -> Array:
-    return ndimage.binary_erosion(mask, _AXIAL, steps, border_value=1)
+    return ~_grown(~mask, steps)
 
 
 def _grown(mask: Array, steps: int) -> Array:
-    return ndimage.binary_dilation(mask, _AXIAL, steps)
+    """Within each slice. Shifted views are much quicker than scipy's dilation."""
+    for _ in range(steps):
+        before, mask = mask, mask.copy()
+        for one, other in ((np.s_[:, 1:], np.s_[:, :-1]), (np.s_[..., 1:], np.s_[..., :-1])):
+            mask[one] |= before[other]
+            mask[other] |= before[one]
+    return mask
 
 
 def _living_parts(solid: Array, hu: Array) -> Array:
     """The connected parts that are mostly soft tissue and 20 mm thick somewhere, which a couch's rails are not."""
     labels, count = ndimage.label(solid)
     soft = (hu > _TISSUE_HU[0]) & (hu < _TISSUE_HU[1])
-    thick = _sizes(labels, ndimage.binary_erosion(solid, _AXIAL, 4), count) > 0
+    thick = _sizes(labels, _shrunk(np.pad(solid, ((0,), (1,), (1,))), 4)[:, 1:-1, 1:-1], count) > 0
     return (thick & (_sizes(labels, solid & soft, count) > 0.4 * _sizes(labels, solid, count)))[labels]
 
 
 def _cavities(body: Array, hu: Array) -> Array:
     """Lungs and gas: what the body surrounds in an axial slice, or would surround but for the image's edge."""
     labels, count = ndimage.label(~body, _AXIAL_LINKS)
-    edge = ~ndimage.binary_erosion(np.ones_like(body), _AXIAL)
+    edge = np.ones_like(body)
+    edge[:, 1:-1, 1:-1] = False
     rim = _grown(body, 1) & ~body
     on_edge = _sizes(labels, edge, count)
     cut_lung = (_sizes(labels, rim, count) > on_edge) & _mostly(labels, hu > _DENSEST_AIR_HU, ~_grown(body, 2), count)

@@ -88,7 +88,7 @@ class Reference:
         return overlap(self.bone.array, estimate.bone(self.settings.bone.threshold_hu) & self.mask.array)
 
     def lung_errors(self, ct: Array, lungs: Array) -> Measures:
-        return tissue_errors(self.ct.array[lungs], ct[lungs], self.settings.attenuation.kvp)
+        return tissue_errors([(self.ct.array[lungs], ct[lungs])], self.settings.attenuation.kvp)
 
     def lung_facts(self) -> dict[str, Any] | None:
         if not self.lungs.array.any():
