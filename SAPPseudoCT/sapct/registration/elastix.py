@@ -11,18 +11,28 @@ import SimpleITK as sitk
 
 from sapct.errors import RegistrationError, is_out_of_memory
 from sapct.image import Grid, Image
+from sapct.registration.fast.levels import coarser
 from sapct.registration.warp import Warp
 from sapct.settings.sections import Registration
 
 Parameters = Mapping[str, Sequence[str]]
 
-_FIELD_MM = 4.0
+_FIELD_MM, _START_MM = 4.0, 10.0
 _one_at_a_time = threading.Lock()  # elastix keeps its log and random numbers in globals
 
 
 def prepare(target: Image, settings: Registration) -> Callable[[Image, Warp], Warp]:
-    """elastix takes the pose of the rough fit, and finds the rest itself."""
-    return lambda atlas, rough: replace(_register(target, rough.pose(atlas), settings), pose=rough.pose)
+    """elastix takes the pose and the mean shift of the rough fit, and finds the rest itself."""
+    coarse = coarser(target, _START_MM)
+
+    def register(atlas: Image, rough: Warp) -> Warp:
+        posed = rough.pose(atlas)
+        shift = np.average(rough.on(coarse.grid).array.reshape(3, -1), 1, coarse.array.ravel())
+        placed = Image(posed.array, replace(posed.grid, origin=tuple((posed.grid.origin - shift[::-1]).tolist())))
+        found = _register(target, placed, settings)
+        return Warp(found.array + shift.astype(np.float32).reshape(3, 1, 1, 1), found.grid, rough.pose)
+
+    return register
 
 
 def _register(target: Image, atlas: Image, settings: Registration) -> Warp:
@@ -52,10 +62,7 @@ def _recipe(settings: Registration) -> Any:
         "WriteResultImage": "false",
     }
     own: dict[str, dict[str, object]] = {
-        "rigid": {
-            "AutomaticTransformInitialization": "true",
-            "AutomaticTransformInitializationMethod": "GeometricalCenter",
-        },
+        "rigid": {"AutomaticTransformInitialization": "false"},
         "bspline": {"MaximumNumberOfIterations": settings.elastix_iterations},
     }
     recipe = itk.ParameterObject.New()
