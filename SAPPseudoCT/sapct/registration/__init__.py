@@ -87,7 +87,7 @@ class Registrar:
         """The second half. Raises `RegistrationError` if the result is not credible."""
         with self._lock:
             engine, coarse = self._prepared
-        warp = engine(atlas, rough)
+        warp = engine(atlas, rough).rounded()
         _check(coarse, coarser(atlas, _CHECK_MM), warp, self._settings)
         return warp
 

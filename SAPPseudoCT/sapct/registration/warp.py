@@ -74,6 +74,10 @@ class Warp:
         """The composition of first `step` and then this warp, on the grid of `step`."""
         return Warp(step.array + step.pull(self.array, self.grid, step.grid)[0], step.grid, self.pose)
 
+    def rounded(self) -> Warp:
+        """To a thirty-second of a millimetre, which takes a third of the space to store."""
+        return replace(self, array=np.rint(self.array * 32) / 32)
+
     def jacobian(self) -> Array:
         """For each cell between eight voxels, the least Jacobian determinant at its corners."""
         out = np.empty(np.maximum(np.array(self.grid.shape) - 1, 0), np.float32)

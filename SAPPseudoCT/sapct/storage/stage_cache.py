@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from isal import isal_zlib
 
 from sapct.findings import Finding
 from sapct.image import Array, Grid, Image
@@ -19,6 +20,7 @@ from sapct.storage.stage_folder import limit_bytes, trim
 from sapct.version import code_hash
 
 _SLACK = 0.02
+_PACKED_BYTES = 2**16
 
 # The only classes that a stored file can instantiate.
 _RECORDS: dict[str, type] = {kind.__name__: kind for kind in (Finding, Grid, Image)}
@@ -44,7 +46,7 @@ class StageCache:
         if self.folder is None:
             return compute(), False
         path = self.folder / f"{name}-{digest(code_hash(), key)[:32]}.npz"
-        with suppress(*DAMAGED):
+        with suppress(*DAMAGED, isal_zlib.error):
             arrays = read_arrays(path)
             found = _decode(json.loads(str(arrays["layout"])), arrays)
             with suppress(OSError):
@@ -67,8 +69,11 @@ class StageCache:
 def _encode(value: Any, arrays: dict[str, Array]) -> Any:
     if isinstance(value, np.ndarray):
         name = f"array{len(arrays)}"
-        arrays[name] = value
-        return ["array", name]
+        if value.nbytes < _PACKED_BYTES:
+            arrays[name] = value
+            return ["array", name]
+        arrays[name] = _packed(value)
+        return ["packed", [name, value.dtype.str, value.shape]]
     if type(value) in _RECORDS.values():
         content = [getattr(value, entry.name) for entry in fields(value) if entry.compare]  # not an image's header
         return [type(value).__name__, [_encode(part, arrays) for part in content]]
@@ -83,7 +88,20 @@ def _decode(layout: Any, arrays: Any) -> Any:
     kind, content = layout
     if kind in ("array", "json"):
         return arrays[content] if kind == "array" else content
+    if kind == "packed":
+        return _unpacked(arrays[content[0]], np.dtype(content[1]), content[2])
     if kind == "dict":
         return {name: _decode(part, arrays) for name, part in content.items()}
     parts = [_decode(part, arrays) for part in content]
     return tuple(parts) if kind == "tuple" else _RECORDS[kind](*parts)
+
+
+def _packed(values: Array) -> Array:
+    """Deflated, with the values' first bytes together, then their second: so a smooth image packs much better."""
+    planes = values.ravel().view(np.uint8).reshape(-1, values.itemsize).T
+    return np.frombuffer(isal_zlib.compress(np.ascontiguousarray(planes).data, 1), np.uint8)
+
+
+def _unpacked(packed: Array, dtype: np.dtype[Any], shape: list[int]) -> Array:
+    planes = np.frombuffer(isal_zlib.decompress(packed.data), np.uint8).reshape(dtype.itemsize, -1)
+    return np.stack(list(planes), -1).view(dtype).reshape(shape)

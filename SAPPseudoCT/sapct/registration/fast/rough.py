@@ -48,7 +48,7 @@ class RoughFitter:
         """One fit for each of `first_guesses`."""
         moving, fits = coarser(unit_scale(atlas), VOXEL_MM), []
         for guess in first_guesses(self._fixed, moving, sides, search=search):
-            warp = self._deform(moving, guess)
+            warp = self._deform(moving, guess).rounded()
             (warped,), inside = warp.pull(moving.array[None], moving.grid, self._fixed.grid)
             lncc = self._fixed.like(np.maximum(self._lncc(warped), 0) * inside)
             fits.append(RoughFit(warp, self.by_region(lncc, _REGION_MM).astype(np.float16)))
