@@ -31,3 +31,8 @@ def test_a_voltage_between_two_published_ones_is_interpolated():
 def test_a_voltage_that_no_clinical_ct_has_is_refused():
     with pytest.raises(InputError, match=r"50 kVp.*from 70 to 150"):
         hu_to_mu(np.zeros(1), 50)
+
+
+def test_a_large_16_bit_image_has_the_same_mu_as_its_values():
+    hu = np.random.default_rng(0).integers(-(2**15), 2**15, 10**5).astype(np.int16)
+    assert np.array_equal(hu_to_mu(hu, 100), hu_to_mu(hu.astype("f4"), 100))

@@ -128,5 +128,6 @@ def test_a_few_pairs_are_not_drowned_by_many_cts():
         return [SimpleNamespace(layers=np.zeros((1, 9)), ct_only=n >= pairs) for n in range(pairs + alone)]
 
     assert shares(samples(4, 40)) == pytest.approx([0.1] * 4 + [0.6 / 40] * 40)
+    assert shares(samples(4, 40), 0.5) == pytest.approx([0.05] * 4 + [0.8 / 40] * 40)
     assert shares(samples(9, 1)) == pytest.approx([0.1] * 10)
     assert shares(samples(0, 5)) == pytest.approx([0.2] * 5)

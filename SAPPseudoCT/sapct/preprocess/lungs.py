@@ -130,3 +130,12 @@ def _regrown(chosen: Array, cores: Array, dark: Array, neck_mm: float, voxel: Ar
     grown = np.isin(labels, np.unique(labels[chosen]))
     lungs[box] = erode(dilate(grown, neck_mm / 2, voxel), neck_mm / 2, voxel)
     return lungs
+
+
+def between_and_below(lungs: Image, below_mm: float) -> Array:
+    """The lungs, what lies between the two, and what lies under those as far as `below_mm` beyond their base."""
+    region, heights = np.zeros_like(lungs.array), bounding_box(lungs.array)[0]
+    below = slice(max(heights.start - round(below_mm / lungs.grid.voxel_mm[0]), 0), heights.stop)
+    shadow = np.maximum.accumulate(lungs.array[below][::-1], 0)[::-1]
+    region[below] = np.maximum.accumulate(shadow, 2) & np.maximum.accumulate(shadow[..., ::-1], 2)[..., ::-1]
+    return region

@@ -4,11 +4,13 @@ import numpy as np
 
 from sapct.findings import Finding
 from sapct.image import Array
+from sapct.manual import SOFT_TISSUE_HU
 from sapct.numerics.masks import dilate, erode
 from sapct.synthesis.corrections import dark_interior, split_voids, void_findings
 from sapct.synthesis.inputs import Estimate
 from sapct.synthesis.lung_regression import unmatched_lungs
 from sapct.synthesis.methods.sap_plus import confidence
+from sapct.synthesis.methods.sap_plus.implausible import implausible
 from sapct.synthesis.methods.sap_plus.inference import Opinion, opinion, refined
 from sapct.synthesis.methods.sap_plus.inputs import PlusInputs
 from sapct.synthesis.methods.sap_plus.layers import ALONE_SHARE, atlas_layers, target_layers
@@ -45,9 +47,11 @@ def estimate(inputs: PlusInputs) -> Estimate:
     guided = opinion(model, layers, inputs.grid, inputs.scale) if inputs.atlases else alone
     found = refined(model, layers, guided.mixed(alone, ALONE_SHARE))
     del layers
-    cut = volume_keeping_cut(found.bone[body]) if settings.plus.keep_bone_volume else 0.5
-    bone = (found.bone >= cut) & body & ~lungs
+    believed = body & ~implausible(found.bone, alone.bone, fused, target.lungs) if inputs.atlases else body
+    cut = volume_keeping_cut(found.bone[believed]) if settings.plus.keep_bone_volume else 0.5
+    bone = (found.bone >= cut) & believed & ~lungs
     ct = values(found, bone, cut, lungs, settings.bone.threshold_hu)
+    np.minimum(ct, np.float32(SOFT_TISSUE_HU), out=ct, where=(found.bone >= cut) & ~believed)
     ct[lungs] = by_signal(ct[lungs], lung_signal(target), model.lung_gain)
     ct[lungs] = inflated(ct[lungs], target.whole_lung_ml, model.lung_line)
     uncertainty = confidence.uncertainty(found, np.maximum(alone.bone, fused.bone), inputs.grid) * body

@@ -9,7 +9,8 @@ import numpy as np
 from sapct.findings import Finding
 from sapct.image import Array, Image
 from sapct.library.atlas import Atlas
-from sapct.numerics.masks import bounding_box, dilate
+from sapct.numerics.masks import dilate
+from sapct.preprocess.lungs import between_and_below
 from sapct.registration.fast.levels import coarser
 from sapct.registration.fast.rough import VOXEL_MM, likeliest
 from sapct.synthesis.fusion import bone_share
@@ -106,15 +107,6 @@ def viscera(atlas: Atlas) -> Array:
 
     That is the space between and below the lungs, without the bones around it.
     """
-    lungs, voxel = atlas.scan.lungs.array, atlas.ct.grid.voxel_mm
-    region = np.zeros_like(lungs)
-    if not lungs.any():
-        return region
-    heights = bounding_box(lungs)[0]
-    below = slice(max(heights.start - round(_BELOW_LUNGS_MM / voxel[0]), 0), heights.stop)
-    # Each slice takes in the lungs of all slices above it, and what lies between the two.
-    shadow = np.maximum.accumulate(lungs[below][::-1], 0)[::-1]
-    between = np.maximum.accumulate(shadow, 2) & np.maximum.accumulate(shadow[..., ::-1], 2)[..., ::-1]
-    near_bone = dilate(atlas.ct.array[below] > _BONE_HU, _BESIDE_BONE_MM, voxel)
-    region[below] = between & ~near_bone | lungs[below]
-    return region
+    lungs = atlas.scan.lungs
+    region = between_and_below(lungs, _BELOW_LUNGS_MM)
+    return region & ~dilate(atlas.ct.array > _BONE_HU, _BESIDE_BONE_MM, lungs.grid.voxel_mm) | lungs.array
