@@ -6,6 +6,7 @@ from pathlib import Path
 
 import slicer
 
+from sapct.channels import MASKS
 from sapct.errors import InputError
 from sapct.files.origin import tags_file
 from sapct.storage.atomic import replacing
@@ -32,7 +33,7 @@ class Outbox:
         if node.IsA("vtkMRMLVolumeNode") and node.GetImageData().GetNumberOfScalarComponents() > 1:
             raise InputError(f"“{node.GetName()}” has several values in each voxel; one is needed.")
         # NIfTI rounds the geometry as the file that the volume came from did, which undoes Slicer's own rounding.
-        tags = anonymous(tagsOf(node)) if self.samePatient and role in INPUTS[1:] else tagsOf(node)
+        tags = anonymous(tagsOf(node)) if self.samePatient and role in (*INPUTS[1:], *MASKS) else tagsOf(node)
         text = json.dumps(tags).encode()
         path = self.folder / f"{role}-{stamp}-{hashlib.sha256(text).hexdigest()[:8]}.nii"
         if not path.exists():
