@@ -31,7 +31,9 @@ class Brush:
         self.stop()
         stroke = self._stroke = scratch(slicer.mrmlScene, "vtkMRMLSegmentationNode", "Stroke")
         stroke.SetReferenceImageGeometryParameterFromVolumeNode(grid)
-        stroke.GetSegmentation().AddEmptySegment(SEGMENT, "Stroke", (1.0, 1.0, 0.3))
+        stroke.GetSegmentation().AddEmptySegment(SEGMENT, "Stroke")
+        # The views go on drawing a segment that was cleared. A hidden one would make the editor ask a question.
+        stroke.GetDisplayNode().SetOpacity(0)
         self.editor.setMRMLSegmentEditorNode(scratch(slicer.mrmlScene, "vtkMRMLSegmentEditorNode", "Brush"))
         self.editor.setSegmentationNode(stroke)
         self.editor.setSourceVolumeNode(grid)

@@ -119,6 +119,8 @@ def bone_is_erased_and_painted_with_the_mouse(user):
     user.drag("SAP0", point, point + np.array([0, 0, 15]))
     erased = _hu(user)
     assert (erased != before).any()
+    labels = slicer.app.layoutManager().sliceWidget("SAP1").sliceLogic().GetLabelLayer().GetVolumeNode()
+    assert labels == user.state.output("corrections")
     assert before[erased != before].min() >= 140 > erased[erased != before].max()
     user.choose(ui.tissue, "Paint bone")
     user.drag("SAP1", point, point + np.array([0, 0, 15]))

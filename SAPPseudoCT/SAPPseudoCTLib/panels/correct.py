@@ -92,8 +92,8 @@ class CorrectPanel:
         state, self._paintsOn = self._module.logic.state, self._place()
         slicer.app.applicationLogic().GetInteractionNode().SwitchToViewTransformMode()
         self._module.logic.corrections.begin()
+        self.brush.start(state.output("uncorrected"))  # this empties the views' label layers
         showing.showCorrecting(state)
-        self.brush.start(state.output("uncorrected"))
         self._shape()
 
     def _reshape(self, *_: object) -> None:
