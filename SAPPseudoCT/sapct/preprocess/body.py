@@ -13,6 +13,7 @@ from sapct.settings.sections import Body
 _SMALLEST_PART = 0.01  # of the largest; an arm that is not joined to the trunk in view is larger
 _SEAL_MM = 5.0
 _OPEN_POCKET = 0.5  # opening onto outside air, over largest cross-section
+_TRUNK_MM2 = 40_000.0
 
 
 def segment_body(mr: Image, settings: Body) -> Image:
@@ -85,3 +86,8 @@ def _outside_air(tissue: Array) -> Array:
             if opening[label] >= _OPEN_POCKET * pocket.sum((1, 2)).max():
                 air[box] |= pocket
     return air
+
+
+def shows_trunk(body: Image) -> bool:
+    """Whether its largest cross-section is more than a limb's, or a hip's that was cropped."""
+    return bool(body.array.sum((1, 2)).max() * np.prod(body.grid.spacing[:2]) > _TRUNK_MM2)

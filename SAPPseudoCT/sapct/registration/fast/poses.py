@@ -9,6 +9,7 @@ import numpy as np
 
 from sapct.image import Array, Image
 from sapct.numerics.resampling import regrid
+from sapct.preprocess.body import shows_trunk
 from sapct.registration.fast.start import best_translation
 from sapct.registration.pose import Pose
 from sapct.registration.warp import Warp
@@ -18,7 +19,8 @@ _MOST_VOXELS = 6000  # in the smaller image; the discrete search that follows ma
 _CHILD, _SCALE_STEP = 0.68, 1.15
 _TILT_DEGREES = 30.0
 _LEAN = (0, 1.25, 1.8), (0, 1.25, 0.45)  # the signal, and what is shown of it
-_PLAUSIBLE = 0.78  # of the best score
+_TISSUE = 0.4
+_PLAUSIBLE = 0.75  # of the best score
 _MARGIN, _TILT_MARGIN = 1.15, 1.07  # another size, and a tilt, must score this much better
 
 
@@ -35,7 +37,9 @@ def first_guesses(fixed: Image, moving: Image, sides: tuple[bool, ...], *, searc
     `sides` holds False for the atlas as it is, and True for its mirror image. Without `search` only translations
     are tried.
     """
-    fixed, moving = _lean(fixed), _lean(moving)
+    # In a limb, the fat of the marrow is the best landmark.
+    if shows_trunk(fixed.like(fixed.array > _TISSUE)):
+        fixed, moving = _lean(fixed), _lean(moving)
     smaller_mm3 = min(math.prod(image.grid.extent) for image in (fixed, moving))
     voxel_mm = max(_FINEST_MM, (smaller_mm3 / _MOST_VOXELS) ** (1 / 3))
     fixed = regrid(fixed, fixed.grid.with_spacing(voxel_mm))

@@ -1,5 +1,7 @@
 """The default method: the best atlases of each region, fused, and a U-Net that was trained on the library."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from sapct.findings import Finding
@@ -7,6 +9,7 @@ from sapct.image import Array
 from sapct.manual import SOFT_TISSUE_HU
 from sapct.numerics.masks import dilate, erode
 from sapct.synthesis.corrections import dark_interior, split_voids, void_findings
+from sapct.synthesis.fusion import Fused
 from sapct.synthesis.inputs import Estimate
 from sapct.synthesis.lung_regression import unmatched_lungs
 from sapct.synthesis.methods.sap_plus import confidence
@@ -19,6 +22,7 @@ from sapct.synthesis.methods.sap_plus.model import trained
 from sapct.synthesis.supply import AtlasSupply, LibrarySupply
 
 _EDGE = 0.1
+_POOLED = (0.35, 0.2)
 _CUTS = (0.3, 0.6)
 _VOID_RADIUS_MM = 6.0  # cortical bone is as dark as a void, but thinner
 _SPUR_MM, _LIGHTER_THAN_FAT_HU = 30.0, -150.0
@@ -47,11 +51,12 @@ def estimate(inputs: PlusInputs) -> Estimate:
     guided = opinion(model, layers, inputs.grid, inputs.scale) if inputs.atlases else alone
     found = refined(model, layers, guided.mixed(alone, ALONE_SHARE))
     del layers
+    chance = pooled(found.bone, alone.bone, fused, inputs.simulated)
     believed = body & ~implausible(found.bone, alone.bone, fused, target.lungs) if inputs.atlases else body
-    cut = volume_keeping_cut(found.bone[believed]) if settings.plus.keep_bone_volume else 0.5
-    bone = (found.bone >= cut) & believed & ~lungs
-    ct = values(found, bone, cut, lungs, settings.bone.threshold_hu)
-    np.minimum(ct, np.float32(SOFT_TISSUE_HU), out=ct, where=(found.bone >= cut) & ~believed)
+    cut = volume_keeping_cut(chance[believed]) if settings.plus.keep_bone_volume else 0.5
+    bone = (chance >= cut) & believed & ~lungs
+    ct = values(replace(found, bone=chance), bone, cut, lungs, settings.bone.threshold_hu)
+    np.minimum(ct, np.float32(SOFT_TISSUE_HU), out=ct, where=(chance >= cut) & ~believed)
     ct[lungs] = by_signal(ct[lungs], lung_signal(target), model.lung_gain)
     ct[lungs] = inflated(ct[lungs], target.whole_lung_ml, model.lung_line)
     uncertainty = confidence.uncertainty(found, np.maximum(alone.bone, fused.bone), inputs.grid) * body
@@ -59,12 +64,21 @@ def estimate(inputs: PlusInputs) -> Estimate:
     voids = _voids(ct, inputs)
     ct[voids], uncertainty[voids] = np.maximum(fused.ct[voids], 0), _UNKNOWN_HU
     findings = void_findings(target.mr.like(voids))
+    found = replace(found, bone=found.bone * believed)
     findings += confidence.bone_findings(found, alone, fused if inputs.atlases else None, bone, target.body)
     if inputs.atlases and lungs.any() and not (lungs & fused.lungs).any():
         ct[lungs], uncertainty[lungs] = inputs.class_ct[lungs], _UNKNOWN_HU
         findings.append(unmatched_lungs(target.lungs))
     findings += inputs.uncovered(fused.asm > 0, "has the network's values alone") if inputs.atlases else ()
     return Estimate(inputs.pseudo_ct(ct, body).values, tuple(findings), uncertainty)
+
+
+def pooled(found: Array, alone: Array, fused: Fused, simulated: float) -> Array:
+    """The probability of bone. Trained on simulated MR, the last layers are too sure that a real one has none."""
+    if not simulated:
+        return found
+    of_alone, of_atlases = (np.float32(simulated * share) for share in _POOLED)
+    return found + of_alone * (alone - found) + of_atlases * (fused.bone - found) * (fused.asm > 0)
 
 
 def volume_keeping_cut(bone: Array) -> float:

@@ -27,6 +27,8 @@ class PlusInputs(Inputs):
     """The patient's size relative to the atlases'."""
     alone: Callable[[], Opinion | None] = lambda: None
     """The network's opinion without atlases."""
+    simulated: float = 0.0
+    """The share of the library that is of CTs alone."""
 
     @classmethod
     def of(cls, supply: AtlasSupply) -> "PlusInputs":
@@ -40,11 +42,12 @@ class PlusInputs(Inputs):
                 opinion(model, target_layers(scan, dixon=settings.plus.dixon), scan.mr.grid, scale) if model else None
             )
 
+        simulated = float(np.mean([entry.ct_only for entry in supply.entries]))
         if model and not settings.plus.atlases:
-            return cls(scan, [], settings, (), (), model, scale, alone)
+            return cls(scan, [], settings, (), (), model, scale, alone, simulated)
         atlases, dropped = chosen_atlases(supply, expected_bone=lambda: found.bone if (found := alone()) else None)
         used = [entry.alias for entry in supply.entries if entry.alias in atlases.ids]
-        return cls(scan, atlases, settings, used, dropped, model, scale, alone)
+        return cls(scan, atlases, settings, used, dropped, model, scale, alone, simulated)
 
     def selection_matrix(self, stored: Callable[[Callable[[], Any]], Any]) -> Array:
         numbers = [0, *(self.atlas_ids.index(name) + 1 for name in getattr(self.atlases, "ids", ()))]

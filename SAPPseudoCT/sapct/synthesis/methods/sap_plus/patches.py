@@ -8,8 +8,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from sapct.image import Array, Grid
+from sapct.image import Array, Grid, Image
 from sapct.numerics.filters import blur
+from sapct.preprocess.body import shows_trunk
 from sapct.registration.pose import Pose
 from sapct.registration.warp import Warp
 from sapct.synthesis.fusion import bone_share
@@ -55,8 +56,8 @@ class Sample:
 
     @cached_property
     def bowel(self) -> Array:
-        """Flat indices of voxels in a CT-only atlas's bowel gas."""
-        if not self.ct_only:
+        """Flat indices of voxels in the bowel gas of a trunk whose MR is simulated."""
+        if not (self.ct_only and self.is_trunk):
             return np.zeros(0, int)
         layers = dict(zip(self.names, self.layers, strict=False))
         gas = np.flatnonzero(bowel_gas(self.layers[-2] * HU_UNIT, layers, self.grid.voxel_mm) & (self.layers[-1] > 0.5))
@@ -64,7 +65,7 @@ class Sample:
 
     @cached_property
     def is_trunk(self) -> bool:
-        return bool(self.bowel.size or self.layers[ALWAYS.index("lungs")].any())
+        return shows_trunk(Image(self.layers[ALWAYS.index("body")] > 0.5, self.grid))
 
 
 def _some(voxels: Array) -> Array:
