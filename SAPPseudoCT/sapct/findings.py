@@ -120,6 +120,7 @@ _GROUPS = {
         Kind("atlas-dropped", "An atlas could not be registered.", "The others are used."),
         Kind("target-in-library", "The patient is one of the atlases, which flatters the result."),
         Kind("target-in-training", "The patient is excluded, but the network was trained on them.", severity="check"),
+        Kind("added-since-training", "Atlases were added after the network was trained.", "They are used as atlases."),
         Kind("not-learned", "`sap-plus` has no network to use.", "The atlases are only fused.", "bone", "check"),
     ),
     "A bone mask, and corrections by hand": (

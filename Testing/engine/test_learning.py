@@ -10,6 +10,7 @@ from scipy import ndimage
 
 import sapct
 from sapct.cli import main
+from sapct.files.cases.folders import find_case
 from sapct.image import Grid, Image
 from sapct.library.storage import Library
 from sapct.pipeline.prediction import Prediction
@@ -20,10 +21,10 @@ from sapct.registration.similarity import LocalCorrelation
 from sapct.settings import Settings
 from sapct.storage.stage_cache import StageCache
 from sapct.study.fold import folds
-from sapct.synthesis.bone_quality import atlas_quality, judged_by_atlases
+from sapct.synthesis.bone_quality import atlas_quality, graded, judged_by_atlases
 from sapct.synthesis.fusion import Fused, fuse
 from sapct.synthesis.methods import METHODS
-from sapct.synthesis.methods.sap_plus import inference, network, patches, training, volume_keeping_cut
+from sapct.synthesis.methods.sap_plus import inference, network, patches, pooled, training, volume_keeping_cut
 from sapct.synthesis.methods.sap_plus.choice import choose, viscera
 from sapct.synthesis.methods.sap_plus.confidence import agreement, bone_quality
 from sapct.synthesis.methods.sap_plus.layers import ALWAYS, in_units, stacked, target_layers
@@ -175,6 +176,11 @@ def test_the_atlases_judge_bone_by_their_fit_around_it_and_by_their_vote():
     assert thin == pytest.approx((2 * 0.9 + 0.7) / 3 - 0.3 * (0.7 - 0.266), abs=0.003)
 
 
+def test_a_quality_is_never_said_to_lie_below_itself():
+    assert "is 0.56 out of 1, below 0.57" in graded(0.568, (0.57, 0.77), 100).message
+    assert "is 0.57 out of 1, below 0.77" in graded(0.57, (0.57, 0.77), 100).message
+
+
 def test_shading_is_taken_out_of_an_obese_body_without_taking_fat_for_muscle():
     grid = Grid.centred((80, 80, 20), (4, 4, 4), (0, 0, 0))
     _, y, x = np.indices(grid.shape) - 39.5
@@ -192,6 +198,15 @@ def test_a_simulated_tumour_changes_the_mr_and_the_ct_alike_and_spares_bone():
         assert (mr != 1).any()
         assert np.array_equal(ct > 140, hu > 140)
         assert (ct[mr > 2.5] < -50).all()
+
+
+def test_opinions_are_pooled_by_the_librarys_share_of_cts_alone():
+    found, alone, of_atlases, asm = np.array([[0.2, 0.2], [0.6, 0.6], [1, 0], [1, 0]], "f4")
+    fused = Fused(found, of_atlases, found, asm, asm, asm)
+    assert pooled(found, alone, fused, 1) == pytest.approx([0.45 * 0.2 + 0.35 * 0.6 + 0.2, 0.65 * 0.2 + 0.35 * 0.6])
+    assert pooled(found, alone, fused, 0.5)[0] == pytest.approx(0.35)
+    assert pooled(found, alone, fused, 0) is found
+    assert pooled(found, alone, replace(fused, bone=0 * of_atlases), 1) == pytest.approx(alone)
 
 
 def test_the_cut_keeps_the_expected_volume_of_bone():
@@ -316,6 +331,14 @@ def test_an_untrained_library_fuses_and_says_so_until_one_command_trains_it(smal
     assert "target-in-training" in kinds(sapct.run(own, library, tmp_path / "own", exclude=["phantom-1"]))
     sapct.share_library(library, tmp_path / "shared")
     assert Model.of(Library(tmp_path / "shared").read_model("sap-plus"))
+    trained = Library(library).model_hash("sap-plus")
+    assert sapct.add_atlases(library, [find_case(small.patient)]).model_hash("sap-plus") == trained
+    assert "added-since-training" in kinds(sapct.run(own, library, tmp_path / "added"))
+    before, steps = Model.of(Library(library).read_model("sap-plus")), set()
+    after = sapct.train_library(library, progress=lambda stage, _, total: stage == "learn" and steps.add(total))
+    assert max(steps) == before.steps // 3 == 2
+    assert len(after.read_model("sap-plus")["patients"]) == len(after.entries())
+    assert np.corrcoef(after.read_model("sap-plus")["weights/head"].ravel(), before.weights["head"].ravel())[0, 1] > 0.9
     remaining = sapct.remove_atlases(library, ["phantom-1"])
     assert list(remaining.read_model("sap-plus")["patients"]) == [entry.mr_sha256 for entry in remaining.entries()]
 

@@ -125,7 +125,7 @@ def test_the_store_drops_the_least_recently_used_at_its_limit(tmp_path):
     def is_stored(key):
         for one in stored(tmp_path):
             os.utime(one.path, (one.last_used - 10,) * 2)
-        return store.result("stage", key, lambda: np.zeros(10**5, np.uint8))[1]
+        return store.result("stage", key, lambda: np.random.default_rng(0).integers(256, size=10**5, dtype="u1"))[1]
 
     assert [is_stored(key) for key in "abcadab"] == [False, False, False, True, False, True, False]
     assert sum(one.size for one in stored(tmp_path)) <= 3.5e5

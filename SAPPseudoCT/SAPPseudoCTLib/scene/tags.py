@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Mapping
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -47,12 +48,18 @@ def databaseFile(node: Node) -> str:
 def _inDatabase(node: Node) -> dict[str, Any]:
     if not (file := databaseFile(node)):
         return {}
-    from sapct.files.dicom.study_tags import study_json  # pydicom is slow to import
-
     instance = node.GetAttribute("DICOM.instanceUIDs").split()[0]
     tags = {name: slicer.dicomDatabase.instanceValue(instance, tag).strip() for name, tag in _TAGS.items()}
-    study = study_json(Path(file)) if Path(file).is_file() else ""
+    study = _study(Path(file), instance) if Path(file).is_file() else ""
     return tags | {"kvp": float(tags["kvp"].replace(",", ".") or 0) or None, "study": study}
+
+
+@lru_cache
+def _study(file: Path, _instance: str) -> str:
+    """The panels ask at every refresh. Another instance may come to lie under the same name."""
+    from sapct.files.dicom.study_tags import study_json  # pydicom is slow to import
+
+    return study_json(file)
 
 
 def anonymous(tags: Mapping[str, Any]) -> dict[str, Any]:

@@ -18,7 +18,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     build.add_argument("cases", type=Path, metavar="CASES", help="a folder of patients' folders, or a CSV list")
     add = actions.add_parser("add", help="add patients")
     remove = actions.add_parser("remove", help="take atlases out")
-    train = actions.add_parser("train", help="train the network anew, as for a library of release 0.1.0")
+    train = actions.add_parser("train", help="train the network, from its last weights if atlases were added")
     train.add_argument("--effort", type=float, help="its length, relative to the default (default: as for the build)")
     info = actions.add_parser("info", help="list the atlases")
     share = actions.add_parser("share", help="copy the library without the cases' names")
@@ -66,7 +66,7 @@ def _add(args: argparse.Namespace) -> None:
     manifest = add_atlases(args.library, cases, **options).manifest
     if all(case.id in manifest.left_out for case in cases):
         raise InputError(f"{args.cases[0]} was left out: {manifest.left_out[cases[0].id]}")
-    _announce(args, manifest, cases)
+    _announce(args, manifest, cases, " `sapct library train` trains the network on those that it has not seen.")
 
 
 def _remove(args: argparse.Namespace) -> None:
@@ -88,14 +88,16 @@ def _share(args: argparse.Namespace) -> None:
     args.console.done(f"{args.out} has the atlases under their aliases. The images themselves may show a face.")
 
 
-def _announce(args: argparse.Namespace, manifest: Manifest, cases: Sequence[CaseFiles]) -> None:
+def _announce(args: argparse.Namespace, manifest: Manifest, cases: Sequence[CaseFiles], advice: str = "") -> None:
     for case in cases:
         if case.id in manifest.left_out:
             args.console.finding("pair-left-out", f"{case.id} was left out: {manifest.left_out[case.id]}.")
     count = len(manifest.atlases)
     alone = sum(entry.ct_only for entry in manifest.atlases)
     kinds = f", {alone} from a CT alone" if alone else ""
-    args.console.done(f"{args.library} has {count} {'atlas' if count == 1 else 'atlases'}{kinds}.", atlases=count)
+    args.console.done(
+        f"{args.library} has {count} {'atlas' if count == 1 else 'atlases'}{kinds}.{advice}", atlases=count
+    )
 
 
 def _info(args: argparse.Namespace) -> None:

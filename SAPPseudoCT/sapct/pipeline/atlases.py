@@ -1,6 +1,6 @@
 """The stages that need only the library: the intensity scale, the template and training."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -41,6 +41,7 @@ class AtlasSet:
         self.library, self.entries, self.settings, self.stages = library, entries, settings, stages
         self.checkpoints = stages.cache.folder
         """The folder in which a training keeps its state."""
+        self.earlier: Mapping[str, Mapping[str, Array]] = {}
 
     @property
     def progress(self) -> Progress:
@@ -97,7 +98,8 @@ class AtlasSet:
 
     def checkpoint(self, method: str) -> Path | None:
         """A file for the state of an unfinished training on exactly these atlases."""
-        name = f"checkpoint-{self.dependencies(METHODS[method]).key('learn')}.npz"
+        key = digest(self.dependencies(METHODS[method]).key("learn"), str(self.earlier.get(method, {}).get("key")))
+        name = f"checkpoint-{key[:32]}.npz"
         return self.checkpoints and self.checkpoints / name
 
     def train(self, method: Method) -> dict[str, Array]:

@@ -75,6 +75,7 @@ def build_library(
         if built.settings != Settings().changed(shaping):
             raise InputError(f"{folder} is a library with other settings; choose another folder, or use `library add`")
         _add(built, cases, kvp, same_patient, progress)
+        _train(built, progress)
         if not built.manifest.atlases:
             reasons = "; ".join(f"{name}: {why}" for name, why in built.manifest.left_out.items())
             raise InputError(f"no case could be made an atlas ({reasons})")
@@ -102,13 +103,17 @@ def add_atlases(
     same_patient: bool = False,
     progress: Progress = silent,
 ) -> Library:
-    """Add cases with the settings that the library was built with.
+    """Add cases with the settings that the library was built with. They are used at once.
+
+    A library that has a network keeps it until `train_library` is called.
 
     `kvp` is the tube voltage of CTs whose header gives none; by default the one that the build was given.
     """
     with writing_to(Library(Path(library)).folder):
         changed = Library(Path(library))
         _add(changed, cases, kvp, same_patient, progress)
+        if not any(map(changed.read_model, METHODS)):
+            _train(changed, progress)
     return changed
 
 
@@ -123,7 +128,9 @@ def remove_atlases(library: Path | str, atlas_ids: Iterable[str], *, progress: P
 
 
 def train_library(library: Path | str, *, effort: float | None = None, progress: Progress = silent) -> Library:
-    """Train a library's network anew, or go on with a training that was interrupted.
+    """Train a library's network, or go on with a training that was interrupted.
+
+    If atlases were added since the last training, it starts from those weights and is shorter. Else it starts anew.
 
     Args:
         library: The library's folder. It may have been built by any release.
@@ -212,7 +219,6 @@ def _add(library: Library, cases: Sequence[CaseFiles], kvp: int | None, same_pat
             entry, images = outcome
             library.add(entry, images, alignment_picture(images["mr"], images["ct"]))
         progress("align", done, len(new))
-    _train(library, progress)
 
 
 def _why_left_out(case: CaseFiles, error: InputError) -> str:
@@ -226,11 +232,11 @@ def _train(library: Library, progress: Progress, *, again: bool = False) -> None
     """Train each model, unless it was trained on these very atlases."""
     atlases = AtlasSet(library, library.entries(), library.settings, StageRunner(None, progress))
     atlases.checkpoints = within(library.folder, MODELS)
+    patients = [entry.mr_sha256 for entry in atlases.entries]
     for name, method in METHODS.items():
-        if Need.MODEL in method.needs and (
-            again or str(library.read_model(name).get("key")) != atlases.model_key(name)
-        ):
+        last = library.read_model(name)
+        if Need.MODEL in method.needs and (again or str(last.get("key")) != atlases.model_key(name)):
+            atlases.earlier = {name: last} if set() < set(last.get("patients", ())) < set(patients) else {}
             arrays = atlases.train(method)
-            origin = {"key": atlases.model_key(name), "patients": [entry.mr_sha256 for entry in atlases.entries]}
-            library.write_model(name, arrays and arrays | origin)
+            library.write_model(name, arrays and arrays | {"key": atlases.model_key(name), "patients": patients})
     library.settle()

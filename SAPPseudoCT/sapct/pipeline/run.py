@@ -42,6 +42,7 @@ from sapct.synthesis.tissue_classes import fat_water_hu
 from sapct.version import __version__, code_hash
 
 _OWN = "This patient is the library's atlas {}, so the result flatters the method; exclude that atlas."
+_ADDED = "The network has not been trained on {} of the library's atlases; `sapct library train` goes on with them."
 _TRAINED_ON = (
     "The library's network was trained on this patient, so the result flatters the method. "
     "`sapct compare --cases` trains one without them."
@@ -117,7 +118,7 @@ def run(
         grid, inputs = target.result_grid, patient.record()
         if label:
             inputs = {role: one | {"name": role} for role, one in inputs.items()}
-        findings = [*_seen_before(patient.mr_sha256, atlases, entries, method), *found]
+        findings = [*_seen_before(patient.mr_sha256, atlases, entries, method), *_added_since(atlases, method), *found]
         earlier = EarlierCt(patient.earlier_ct, target) if patient.earlier_ct else None
         erased, bone_mask, corrections = target.erased_lung, patient.bone_mask, patient.corrections
         del patient, target  # four channels at full size are a gigabyte
@@ -172,5 +173,14 @@ def run(
 def _seen_before(mr_sha256: str, library: Library, entries: Sequence[Entry], method: str) -> list[Finding]:
     if own := [entry.alias for entry in entries if entry.mr_sha256 == mr_sha256]:
         return [Finding("target-in-library", _OWN.format(own[0]))]
-    is_trained_on = mr_sha256 in library.read_model(method).get("patients", ())
-    return [Finding("target-in-training", _TRAINED_ON)] if is_trained_on else []
+    return [Finding("target-in-training", _TRAINED_ON)] if mr_sha256 in _trained_on(library, method) else []
+
+
+def _added_since(library: Library, method: str) -> list[Finding]:
+    known = _trained_on(library, method)
+    count = sum(entry.mr_sha256 not in known for entry in library.entries())
+    return [Finding("added-since-training", _ADDED.format(count))] if known and count else []
+
+
+def _trained_on(library: Library, method: str) -> set[str]:
+    return set(library.read_model(method).get("patients", ()))

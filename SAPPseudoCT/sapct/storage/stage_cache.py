@@ -46,7 +46,7 @@ class StageCache:
         if self.folder is None:
             return compute(), False
         path = self.folder / f"{name}-{digest(code_hash(), key)[:32]}.npz"
-        with suppress(*DAMAGED, isal_zlib.error):
+        with suppress(*DAMAGED):
             arrays = read_arrays(path)
             found = _decode(json.loads(str(arrays["layout"])), arrays)
             with suppress(OSError):

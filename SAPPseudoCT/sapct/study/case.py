@@ -68,7 +68,7 @@ class _Case:
 
     @cached_property
     def prediction(self) -> Prediction:
-        return self.fold.prediction()
+        return self.fold.prediction(patient=self.reference.patient)
 
     @cached_property
     def reference(self) -> Reference:

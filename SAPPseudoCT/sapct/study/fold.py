@@ -59,10 +59,10 @@ class Fold:
         patient = home.patient(self.entry)
         return replace(patient, ct=patient.ct.like(rescaled(patient.ct.array, home.kvp, self.library.kvp)))
 
-    def prediction(self, progress: Progress = silent) -> Prediction:
+    def prediction(self, progress: Progress = silent, patient: Atlas | None = None) -> Prediction:
         """The pipeline for the held-out patient, which is given their MR scan and never their CT."""
         return Prediction(
-            self.patient.scan,
+            (patient or self.patient).scan,
             self.library,
             self.atlases,
             self.settings,

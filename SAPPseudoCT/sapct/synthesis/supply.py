@@ -34,6 +34,9 @@ class LibrarySupply(Protocol):
     entries: Sequence[Entry]
     """The atlases in use. Nothing may be read of any other, or a leave-one-out would leak."""
 
+    earlier: Mapping[str, Mapping[str, Array]]
+    """By method, a model that was trained on some of these atlases and on no others."""
+
     @property
     def progress(self) -> Progress: ...
 

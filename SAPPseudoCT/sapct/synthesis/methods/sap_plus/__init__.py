@@ -8,6 +8,7 @@ from sapct.findings import Finding
 from sapct.image import Array
 from sapct.manual import SOFT_TISSUE_HU
 from sapct.numerics.masks import dilate, erode
+from sapct.preprocess.body import shows_trunk
 from sapct.synthesis.corrections import dark_interior, split_voids, void_findings
 from sapct.synthesis.fusion import Fused
 from sapct.synthesis.inputs import Estimate
@@ -22,7 +23,7 @@ from sapct.synthesis.methods.sap_plus.model import trained
 from sapct.synthesis.supply import AtlasSupply, LibrarySupply
 
 _EDGE = 0.1
-_POOLED = (0.35, 0.2)
+_POOLED, _AGREEMENT = (0.35, 0.2), (0.2, 0.6)
 _CUTS = (0.3, 0.6)
 _VOID_RADIUS_MM = 6.0  # cortical bone is as dark as a void, but thinner
 _SPUR_MM, _LIGHTER_THAN_FAT_HU = 30.0, -150.0
@@ -51,7 +52,7 @@ def estimate(inputs: PlusInputs) -> Estimate:
     guided = opinion(model, layers, inputs.grid, inputs.scale) if inputs.atlases else alone
     found = refined(model, layers, guided.mixed(alone, ALONE_SHARE))
     del layers
-    chance = pooled(found.bone, alone.bone, fused, inputs.simulated)
+    chance = pooled(found.bone, alone.bone, fused, inputs.simulated, is_trunk=shows_trunk(target.body))
     believed = body & ~implausible(found.bone, alone.bone, fused, target.lungs) if inputs.atlases else body
     cut = volume_keeping_cut(chance[believed]) if settings.plus.keep_bone_volume else 0.5
     bone = (chance >= cut) & believed & ~lungs
@@ -64,8 +65,9 @@ def estimate(inputs: PlusInputs) -> Estimate:
     voids = _voids(ct, inputs)
     ct[voids], uncertainty[voids] = np.maximum(fused.ct[voids], 0), _UNKNOWN_HU
     findings = void_findings(target.mr.like(voids))
-    found = replace(found, bone=found.bone * believed)
-    findings += confidence.bone_findings(found, alone, fused if inputs.atlases else None, bone, target.body)
+    judged = replace(found, bone=found.bone * believed)
+    findings.append(confidence.bone_finding(judged, alone, fused if inputs.atlases else None, bone, target.body))
+    findings += confidence.doubtful_regions(target.body.like(found.bone * body))
     if inputs.atlases and lungs.any() and not (lungs & fused.lungs).any():
         ct[lungs], uncertainty[lungs] = inputs.class_ct[lungs], _UNKNOWN_HU
         findings.append(unmatched_lungs(target.lungs))
@@ -73,12 +75,18 @@ def estimate(inputs: PlusInputs) -> Estimate:
     return Estimate(inputs.pseudo_ct(ct, body).values, tuple(findings), uncertainty)
 
 
-def pooled(found: Array, alone: Array, fused: Fused, simulated: float) -> Array:
+def pooled(found: Array, alone: Array, fused: Fused, simulated: float, *, is_trunk: bool = False) -> Array:
     """The probability of bone. Trained on simulated MR, the last layers are too sure that a real one has none."""
     if not simulated:
         return found
     of_alone, of_atlases = (np.float32(simulated * share) for share in _POOLED)
-    return found + of_alone * (alone - found) + of_atlases * (fused.bone - found) * (fused.asm > 0)
+    votes = fused.asm > 0
+    chance = found + of_alone * (alone - found) + of_atlases * (fused.bone - found) * votes
+    if is_trunk:  # ribs overlap little in any pose
+        return chance
+    # Atlases that hardly overlap the bone that the MR alone shows are in the wrong pose.
+    misled = np.interp(confidence.agreement(alone[votes], fused.bone[votes]), _AGREEMENT, (simulated, 0))
+    return chance + np.float32(misled) * (alone - chance)
 
 
 def volume_keeping_cut(bone: Array) -> float:

@@ -9,7 +9,7 @@ import numpy as np
 from sapct.findings import Finding
 from sapct.image import Array, Image
 from sapct.library.atlas import Atlas
-from sapct.numerics.masks import dilate
+from sapct.numerics.masks import bounding_box, dilate
 from sapct.preprocess.lungs import between_and_below
 from sapct.registration.fast.levels import coarser
 from sapct.registration.fast.rough import VOXEL_MM, likeliest
@@ -109,4 +109,6 @@ def viscera(atlas: Atlas) -> Array:
     """
     lungs = atlas.scan.lungs
     region = between_and_below(lungs, _BELOW_LUNGS_MM)
-    return region & ~dilate(atlas.ct.array > _BONE_HU, _BESIDE_BONE_MM, lungs.grid.voxel_mm) | lungs.array
+    heights = bounding_box(region)[0]
+    region[heights] &= ~dilate(atlas.ct.array[heights] > _BONE_HU, _BESIDE_BONE_MM, lungs.grid.voxel_mm)
+    return region | lungs.array

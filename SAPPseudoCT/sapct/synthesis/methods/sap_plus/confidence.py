@@ -54,19 +54,18 @@ def agreement(one: Array, other: Array) -> float:
     return 2 * float((one * other).sum()) / max(float((one**2 + other**2).sum()), 1)
 
 
-def bone_findings(found: Opinion, alone: Opinion, fused: Fused | None, bone: Array, body: Image) -> list[Finding]:
-    """What sets the verdict on bone, and the places to look at."""
+def bone_finding(found: Opinion, alone: Opinion, fused: Fused | None, bone: Array, body: Image) -> Finding:
+    """What sets the verdict on bone."""
     inside = body.array
     chance, support = found.bone[inside], _SUPPORT_WITHOUT_ATLASES
     if fused:
         fit = fit_at_bone(body.like(found.bone), inside, fused)
         support = (fit + agreement(alone.bone[inside], fused.bone[inside])) / 2
     quality = bone_quality(chance, bone[inside], support)
-    overall = graded(quality, _LIMITS, float(chance.sum()) * body.grid.voxel_ml)
-    return [overall, *_doubtful_regions(body.like(found.bone * inside))]
+    return graded(quality, _LIMITS, float(chance.sum()) * body.grid.voxel_ml)
 
 
-def _doubtful_regions(chance: Image) -> list[Finding]:
+def doubtful_regions(chance: Image) -> list[Finding]:
     """Where there is some bone, and the Dice to be expected nearby is low."""
     grid = chance.grid.no_finer_than(_REGION_MM)
     share, square = (regrid(chance.like(chance.array**power), grid, _REGION_SIGMA_MM).array for power in (1, 2))

@@ -1,5 +1,6 @@
 """The trained model as plain arrays, and its training on a library."""
 
+import math
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -27,6 +28,7 @@ _MOST_PATIENTS, _MOST_ATLASES = 48, 32
 _MOST_VOXELS = 50_000_000  # of all patients together; of a large one a slab is taken
 _VISITS = 240  # to each voxel of the library's bodies
 _STEPS = (1500, 3600)  # the most take under 15 minutes on two cores
+_LEAST_LEFT = 1 / 3
 _WHOLE = 0.9
 _WEIGHTS = "weights/"
 
@@ -40,10 +42,12 @@ class Model:
     """The voxel size (x, y, z; mm) that it was trained at."""
     lung_line: Array
     lung_gain: Array
+    steps: int = 0
+    """How many steps a training from nothing would have needed to get this far."""
 
     def as_arrays(self) -> dict[str, Array]:
         arrays = {"layers": np.array(self.layers), "spacing": self.spacing}
-        arrays |= {"lung_line": self.lung_line, "lung_gain": self.lung_gain}
+        arrays |= {"lung_line": self.lung_line, "lung_gain": self.lung_gain, "steps": np.array(self.steps)}
         return arrays | {_WEIGHTS + name: values for name, values in self.weights.items()}
 
     @classmethod
@@ -60,7 +64,7 @@ class Model:
             is_whole = found == [*wanted.values(), (3,), (4,), (2,)] and tuple(layers[: len(ALWAYS)]) == ALWAYS
             is_finite = all(np.isfinite(one).all() for one in (*weights.values(), line, gain))
             if is_whole and is_finite and 0.4 < spacing.min() <= spacing.max() <= 50:
-                return cls(weights, layers, spacing, line, gain)
+                return cls(weights, layers, spacing, line, gain, int(arrays.get("steps", 0)))
         return None
 
 
@@ -112,11 +116,23 @@ def trained(supply: LibrarySupply) -> Model | None:
             bare["mr"] = layers["skeleton"]
             samples.append(Sample(stacked(bare, [*names, "truth", "known"]), grid, names, ct_only=True))
     usual = _VISITS * sum(np.count_nonzero(one.layers[-1]) for one in samples) / (BATCH * np.prod(PATCH))
-    steps = max(round(settings.learning.effort * np.clip(usual, *_STEPS)), 1)
+    whole = max(round(settings.learning.effort * np.clip(usual, *_STEPS)), 1)
+    start, steps = _start(supply.earlier.get("sap-plus", {}), names, len(entries), whole)
     bone_hu, checkpoint = settings.bone.threshold_hu, supply.checkpoint("sap-plus")
-    weights = fit(samples, steps, bone_hu, checkpoint, lambda done: supply.progress("learn", done, steps))
-    weights |= fit_refiner(samples, weights, steps, bone_hu)
-    return Model(weights, names, spacing, volume_line(volumes, lung_hu), signal_gain(signals, lung_hu))
+    weights = fit(samples, steps, bone_hu, checkpoint, lambda done: supply.progress("learn", done, steps), start)
+    weights |= fit_refiner(samples, weights, whole, bone_hu)
+    return Model(weights, names, spacing, volume_line(volumes, lung_hu), signal_gain(signals, lung_hu), whole)
+
+
+def _start(
+    arrays: Mapping[str, Array], names: Sequence[str], patients: int, steps: int
+) -> tuple[Mapping[str, Array] | None, int]:
+    """The weights of an earlier model, if they fit these layers, and how many of the steps are then left."""
+    earlier = Model.of(arrays)
+    if not earlier or list(earlier.layers) != list(names):
+        return None, steps
+    done = min(earlier.steps, steps) * len(arrays["patients"]) / patients
+    return earlier.weights, math.ceil(max(steps - done, _LEAST_LEFT * steps))
 
 
 def _trained_on(entries: Sequence[Entry]) -> list[int]:

@@ -30,6 +30,7 @@ from sapct.synthesis.methods.sap_plus.patches import Sample, batch
 
 _SEED = 0
 _RATE, _DECAY, _WARM_UP, _COOL_DOWN = 0.015, 0.05, 40, 0.6
+_RATE_OF_A_SEQUEL = 0.5  # at the full rate, much of what the weights hold would be lost
 _MOST_REFINER_BATCHES, _VOXELS_OF_A_PATCH = 300, 4000
 _ROWS, _REFINER_VISITS, _MOST_REFINER_STEPS = 2048, 12, 12_000
 _CHECKPOINT_SECONDS = 20.0
@@ -39,10 +40,17 @@ _OPTIMISER = optax.chain(optax.clip_by_global_norm(1.0), optax.contrib.muon(1.0,
 
 
 def fit(
-    samples: Sequence[Sample], steps: int, bone_hu: float, checkpoint: Path | None, progress: Callable[[int], None]
+    samples: Sequence[Sample],
+    steps: int,
+    bone_hu: float,
+    checkpoint: Path | None,
+    progress: Callable[[int], None],
+    start: network.Weights | None = None,
 ) -> dict[str, Array]:
-    """The weights after that many batches. `progress` is told the number that are done."""
-    weights = network.initial(network.shapes(len(samples[0].layers) - 1, OUTPUTS), _SEED)
+    """The weights after that many batches, from `start` or from nothing. `progress` is told how many are done."""
+    shapes = network.shapes(len(samples[0].layers) - 1, OUTPUTS)
+    weights = {name: start[name] for name in shapes} if start else network.initial(shapes, _SEED)
+    seed, gain = (_SEED + 1, _RATE_OF_A_SEQUEL) if start else (_SEED, 1)
     state, first = (weights, _OPTIMISER.init(weights)), 0
     leaves, structure = jax.tree.flatten(state)
     with suppress(*DAMAGED):
@@ -51,12 +59,12 @@ def fit(
     saved_at = time.monotonic()
     for step in range(first, steps):
         # The step before is still being computed meanwhile.
-        random = np.random.default_rng([_SEED, step])
+        random = np.random.default_rng([seed, step])
         drawn = batch(samples, random, step / steps)
         patches = [(network_input(one.layers, one.bright), one.truth, one.known) for one in drawn]
         # A thread for each patch: JAX shares out such small convolutions poorly, and its buffers stay in the cache.
         gradients = list(each(partial(_patch_gradient, jax.block_until_ready(state[0]), bone_hu / HU_UNIT), patches))
-        state = _update(state, _rate(step, steps), gradients)
+        state = _update(state, gain * _rate(step, steps), gradients)
         if checkpoint and time.monotonic() - saved_at > _CHECKPOINT_SECONDS:
             checkpoint.parent.mkdir(parents=True, exist_ok=True)
             write_arrays(
