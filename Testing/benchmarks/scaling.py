@@ -1,31 +1,31 @@
 """How time and memory grow with the voxels and with the atlases."""
 
+import os
+import shutil
 from dataclasses import replace
+from itertools import cycle
 
 from clock import command
 
-from sapct.library.manifest import Manifest, write_manifest
+from sapct.library.manifest import ATLASES, Manifest, write_manifest
 from sapct.library.storage import Library
 
 TENTH_MM = (4.31, 4.31, 6.46)  # a tenth of the voxels of the whole body's working grid
 
 
 def library_of(work, source, count):
-    """The same atlases over and over, each a little brighter so that no stored stage serves two."""
+    """The same atlases over and over. Their names differ, so no stored stage serves two."""
     folder = work.folder / f"{source.folder.parent.name}-{count}-atlases"
     if not (folder / "models").exists():
-        folder.mkdir(exist_ok=True)
-        write_manifest(Manifest(source.manifest.settings), folder)
-        library, entries = Library(folder), source.entries()
-        for number in range(count):
-            entry = entries[number % len(entries)]
-            images = {name: source.image(entry, name) for name in ("mr", "ct", "covered", "body", "lungs")}
-            images["mr"], images["ct"] = (
-                images["mr"].like(images["mr"].array + number).rounded(),
-                images["ct"].rounded(),
+        entries = [
+            replace(one, id=f"{n:03}", folder=f"{n:08x}" * 2) for n, one in zip(range(count), cycle(source.entries()))
+        ]
+        for entry, original in zip(entries, cycle(source.entries())):
+            shutil.copytree(
+                source.folder / ATLASES / original.folder, folder / ATLASES / entry.folder, copy_function=os.link
             )
-            library.add(replace(entry, id=f"{number:03}", folder=f"{number:016x}", images=list(images)), images, b"")
-        library.write_model("sap-plus", source.read_model("sap-plus"))
+        write_manifest(Manifest(source.manifest.settings, entries), folder)
+        shutil.copytree(source.folder / "models", folder / "models")
     return folder
 
 

@@ -4,6 +4,8 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+
 from sapct.files.cases.folders import find_case
 from sapct.library.storage import Library
 from sapct.phantom import make_patient, write_case
@@ -13,7 +15,8 @@ from sapct.settings import Settings
 from sapct.storage.stage_cache import StageCache
 from sapct.study.fold import folds
 
-PAPER_MM, ATLASES = (0.85, 0.85, 3.0), 13
+PAPER_MM, ATLAS_MM, ATLASES = (0.85, 0.85, 3.0), (2.0, 2.0, 3.0), 13
+BRIEF = Settings().changed({"learning.effort": 0.05})  # a network is as quick however long it was trained
 
 
 @dataclass
@@ -22,6 +25,8 @@ class Workload:
     given: list[Path] | None
     targets: int
     quick: bool
+    release: Path | None
+    spacing: tuple[float, float, float]
 
     def libraries(self):
         return [Library(path) for path in self.given or [self.demo() / "library"]]
@@ -35,15 +40,18 @@ class Workload:
         make_demo(self.folder / "demo")
         return self.folder / "demo"
 
-    def whole_body(self, spacing=PAPER_MM):
+    def whole_body(self, spacing=None):
         """A folder with a `patient`, 13 `cases` and their `library`."""
+        spacing = spacing or self.spacing
         folder = self.folder / "x".join(f"{mm:g}" for mm in spacing)
         cases = [folder / "patient", *(folder / "cases" / f"phantom-{seed}" for seed in range(1, ATLASES + 1))]
         for seed, case in enumerate(cases):
             if not (case / "pet.nii.gz").exists():
-                write_case(make_patient(seed, spacing, lesion=seed == 0), case)
+                write_case(
+                    make_patient(seed, tuple(np.maximum(spacing, ATLAS_MM if seed else 0)), lesion=seed == 0), case
+                )
         if not (folder / "library" / "models" / "sap-plus.npz").exists():
-            build_library([find_case(case) for case in cases[1:]], folder / "library")
+            build_library([find_case(case) for case in cases[1:]], folder / "library", settings=BRIEF)
         return folder
 
     def fresh(self, name):

@@ -22,10 +22,11 @@ from sapct.settings import Settings
 from sapct.storage.stage_cache import StageCache
 from sapct.study.fold import folds
 from sapct.synthesis.bone_quality import atlas_quality, graded, judged_by_atlases
+from sapct.synthesis.covering import choose
 from sapct.synthesis.fusion import Fused, fuse
 from sapct.synthesis.methods import METHODS
 from sapct.synthesis.methods.sap_plus import inference, network, patches, pooled, training, volume_keeping_cut
-from sapct.synthesis.methods.sap_plus.choice import choose, viscera
+from sapct.synthesis.methods.sap_plus.choice import viscera
 from sapct.synthesis.methods.sap_plus.confidence import agreement, bone_quality
 from sapct.synthesis.methods.sap_plus.layers import ALWAYS, in_units, stacked, target_layers
 from sapct.synthesis.methods.sap_plus.lung_density import by_signal, inflated, lung_signal, signal_gain, volume_line

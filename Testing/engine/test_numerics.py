@@ -8,7 +8,7 @@ from sapct.image import Grid, Image
 from sapct.numerics.bell import bell
 from sapct.numerics.filters import blur, box_mean
 from sapct.numerics.masks import dilate, erode, regions
-from sapct.numerics.resampling import interpolated, regrid
+from sapct.numerics.resampling import by_slabs, interpolated, nearest, onto, regrid
 
 VALUES = np.random.default_rng(0).normal(size=(9, 14, 19)).astype("f4")
 VOXEL = np.array([3.0, 2.0, 1.5])
@@ -51,7 +51,8 @@ def test_the_bell_curve_is_the_exponential():
     np.testing.assert_allclose([bell(square) for square in squares], np.exp(-squares / 2), atol=1e-5)
 
 
-def test_interpolation_between_parallel_grids_is_that_of_itk():
+def test_interpolation_between_parallel_grids_is_that_of_itk(monkeypatch):
+    monkeypatch.setattr("sapct.numerics.resampling._SLAB_VOXELS", 500)
     rng = np.random.default_rng(0)
     for _ in range(10):
         axes = np.eye(3)[rng.permutation(3)] * rng.choice([-1, 1], 3)
@@ -59,5 +60,9 @@ def test_interpolation_between_parallel_grids_is_that_of_itk():
         grid = Grid.centred((14, 11, 16), rng.uniform(1, 4, 3), np.add(source.centre, rng.uniform(-5, 5, 3)))
         image = Image(rng.normal(size=source.shape).astype("f4"), source)
         np.testing.assert_allclose(interpolated(image, grid, -9).array, image.resampled(grid, -9).array, atol=1e-4)
-        mask = image.like(image.array > 0)
+        mask, labels = image.like(image.array > 0), image.like(rng.integers(1, 99, source.shape).astype("u2"))
+        assert np.array_equal(nearest(labels, grid).array, labels.resampled(grid, labels=True).array)
+        np.testing.assert_allclose(
+            by_slabs(image, grid, lambda one: one.array, -9).array, onto(image, grid, -9).array, atol=1e-4
+        )
         assert np.array_equal(interpolated(mask, grid).array, mask.resampled(grid).array)

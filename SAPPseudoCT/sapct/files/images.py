@@ -242,9 +242,9 @@ def _read_with_itk(path: Path, image_io: str) -> Image:
 
 
 def _finite(image: Image, path: Path, background: float | None = None) -> Image:
-    finite = np.isfinite(image.array)
-    if finite.all():
+    if all(np.isfinite(plane).all() for plane in image.array):
         return image
+    finite = np.isfinite(image.array)
     if not finite.any():
         raise InputError(f"{path} is blank: no voxel is a finite number")
     background = image.array[finite].min() if background is None else background

@@ -18,6 +18,7 @@ FORMAT_VERSION = 2
 MODELS = "models"
 ATLASES = "atlases"
 OVERLAY = "overlay.png"
+THUMBNAILS = {"mr": "small_mr", "ct": "small_bone"}
 REQUIRED_IMAGES = ("mr", "ct", "covered", "body", "lungs")
 OPTIONAL_IMAGES = tuple(CHANNELS[name].stored_as for name in OF_A_CASE if name not in REQUIRED_IMAGES)
 

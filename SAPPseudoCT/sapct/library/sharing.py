@@ -5,7 +5,16 @@ from dataclasses import replace
 from pathlib import Path
 
 from sapct.errors import InputError
-from sapct.library.manifest import ATLASES, MODELS, OVERLAY, image_path, read_manifest, within, write_manifest
+from sapct.library.manifest import (
+    ATLASES,
+    MODELS,
+    OVERLAY,
+    THUMBNAILS,
+    image_path,
+    read_manifest,
+    within,
+    write_manifest,
+)
 from sapct.storage.atomic import replacing
 from sapct.storage.destinations import check_outside_library
 
@@ -33,6 +42,7 @@ def share_library(library: Path | str, out: Path | str) -> None:
     images = [image_path(library, entry, name) for entry in manifest.atlases for name in entry.images]
     models = [within(library, MODELS, one.name) for one in (library / MODELS).glob("[!.]*.npz")]
     others = [*models, *(within(library, ATLASES, one.folder, OVERLAY) for one in manifest.atlases)]
+    others += [image_path(library, entry, name) for entry in manifest.atlases for name in THUMBNAILS.values()]
     out.parent.mkdir(parents=True, exist_ok=True)
     with replacing(out) as copy:
         copy.mkdir()

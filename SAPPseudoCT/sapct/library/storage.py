@@ -35,7 +35,7 @@ from sapct.settings import Settings
 from sapct.settings.schema import unknown
 from sapct.storage.arrays import DAMAGED, read_arrays, write_arrays
 from sapct.storage.atomic import UNFINISHED, remove_unfinished, replacing
-from sapct.storage.hashes import digest, file_hash
+from sapct.storage.hashes import digest, file_hash, quick_hash
 
 _REMOVING = ".removing.json"
 _MEMORY_BYTES = 2**28
@@ -86,6 +86,9 @@ class Library:
         image = (read_mask if name in ("covered", "body", "lungs") else read_image)(self._path(entry, name))
         return image.like(rescaled(image.array, self._kvp_of(entry), self.kvp)) if name == "ct" else image
 
+    def has(self, entry: Entry, name: str) -> bool:
+        return image_path(self.folder, entry, name).is_file()
+
     def load(self, entry: Entry) -> Atlas:
         """Read the images that registration and fusion need: MR, CT and masks. The result is cached."""
         return self._kept.get(entry.folder, lambda: self._read(entry, REQUIRED_IMAGES))
@@ -99,7 +102,7 @@ class Library:
         paths = [self._path(entry, name) for name in names or entry.images]
         for path in paths:
             if path not in self._hashes:
-                self._hashes[path] = file_hash(path)
+                self._hashes[path] = quick_hash(path)
         is_rescaled = "ct" in (names or entry.images) and self._kvp_of(entry) != self.kvp
         return digest([self._hashes[path] for path in paths] + [float(self._kvp_of(entry))] * is_rescaled)
 

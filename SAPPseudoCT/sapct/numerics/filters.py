@@ -58,41 +58,61 @@ def _band(matrix: Array) -> Band:
 
 def apply_bands(array: Array, bands: list[Band], out: Array | None = None) -> Array:
     out = np.empty([len(band[0]) for band in bands], np.float32) if out is None else out
-    split(_filter_planes, len(out), np.ascontiguousarray(array, np.float32), out, *bands)
+    split(_filter_planes, len(out), np.ascontiguousarray(array, np.float32), out, *bands, _rim(bands[2]))
     return out
+
+
+def _rim(band: Band) -> int:
+    """Within so many outputs of either end, the band is not one kernel that slides by one input; −1 if nowhere."""
+    first, _, weights = band
+    rim = weights.shape[1] // 2
+    inner = slice(rim, len(first) - rim)
+    slides = 4 * rim < len(first) and (np.diff(first[inner]) == 1).all() and (band[1][inner] == weights.shape[1]).all()
+    return rim if slides and (weights[inner] == weights[rim]).all() else -1
 
 
 @kernel
 def _filter_planes(
-    start: int, stop: int, source: Array, out: Array, along_z: Band, along_y: Band, along_x: Band
+    start: int, stop: int, source: Array, out: Array, along_z: Band, along_y: Band, along_x: Band, rim: int
 ) -> None:
-    depth, height, width = source.shape
+    _, height, width = source.shape
     _, rows, columns = out.shape
-    planes = source.reshape(depth, height * width)
-    plane = np.empty((height, width), np.float32)
-    row = np.empty(width, np.float32)
-    turned = np.empty((width, rows), np.float32)
-    column = np.empty(rows, np.float32)
+    voxels, (first, length, weights) = source.ravel(), along_x
+    plane, row = np.empty(height * width, np.float32), np.empty(width, np.float32)
+    turned, column = np.empty(width * rows, np.float32), np.empty(rows, np.float32)
     for z in range(start, stop):
-        _combine(planes, along_z, z, plane.reshape(height * width))
+        _combine(voxels, len(plane), along_z, z, plane)
         for y in range(rows):
-            _combine(plane, along_y, y, row)
-            for x in range(width):
-                turned[x, y] = row[x]
-        # Transposed, the x axis too is a sum of whole rows, which vectorises.
-        for x in range(columns):
-            _combine(turned, along_x, x, column)
+            _combine(plane, width, along_y, y, row)
+            if rim < 0:
+                for x in range(width):
+                    turned[x * rows + y] = row[x]
+                continue
+            _combine(row, 1, along_x, rim, out[z, y, rim : columns - rim])
+            for edge in range(2 * rim):
+                x, total = edge if edge < rim else columns - 2 * rim + edge, np.float32(0)
+                for tap in range(length[x]):
+                    total += weights[x, tap] * row[np.uint64(first[x] + tap)]
+                out[z, y, x] = total
+        # Transposed, any band along x is a sum of whole rows too, which vectorises.
+        for x in range(columns if rim < 0 else 0):
+            _combine(turned, rows, along_x, x, column)
             for y in range(rows):
                 out[z, y, x] = column[y]
 
 
 @kernel
-def _combine(rows: Array, band: Band, index: int, out: Array) -> None:
-    first, length, weights = band[0][index], band[1][index], band[2]
-    weight = weights[index, 0]
-    for i in range(len(out)):
-        out[i] = weight * rows[first, i]
-    for tap in range(1, length):
-        weight = weights[index, tap]
+def _combine(values: Array, stride: int, band: Band, index: int, out: Array) -> None:
+    """A weighted sum of rows that begin `stride` apart. Four at a time spare most passes over `out`."""
+    first, length, w = band[0][index], band[1][index], band[2][index]
+    out[:] = 0
+    for tap in range(0, length - 3, 4):
+        a = values[(first + tap) * stride :]
+        b, c, d = a[stride:], a[2 * stride :], a[3 * stride :]
+        wa, wb, wc, wd = w[tap], w[tap + 1], w[tap + 2], w[tap + 3]
         for i in range(len(out)):
-            out[i] += weight * rows[first + tap, i]
+            out[i] += wa * a[i] + wb * b[i] + wc * c[i] + wd * d[i]
+    for tap in range(length // 4 * 4, length):
+        a, wa = values[(first + tap) * stride :], w[tap]
+        for i in range(len(out)):
+            out[i] += wa * a[i]

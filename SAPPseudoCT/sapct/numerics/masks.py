@@ -9,6 +9,8 @@ from sapct.image import Array, Box, Grid, Image
 from sapct.numerics.parallel import kernel, split
 
 _MOST_REGIONS = 10
+_SLACK_MM = 1e-4
+_FAR = 30_000
 
 IN_PLANE = np.zeros((3, 3, 3), bool)
 IN_PLANE[1] = ndimage.generate_binary_structure(2, 1)
@@ -37,7 +39,16 @@ def dilate(mask: Array, radius_mm: float, voxel_mm: Array) -> Array:
     """Every voxel within `radius_mm` of the mask."""
     out = np.zeros(mask.shape, bool)
     box = bounding_box(mask, max(radius_mm, 0) / voxel_mm)
-    out[box] = distance(mask[box], max(radius_mm, 0), voxel_mm) <= radius_mm + 1e-4
+    if radius_mm >= -_SLACK_MM and (part := np.ascontiguousarray(mask[box], bool)).size:
+        # A ball is a stack of rows along x: each has its offset in z and y, and its half length.
+        reach = np.minimum((radius_mm + _SLACK_MM) // voxel_mm[:2], part.shape[:2]).astype(int)
+        offsets = np.indices(2 * reach + 1).reshape(2, -1).T - reach
+        left = (radius_mm + _SLACK_MM) ** 2 - np.square(offsets * voxel_mm[:2]).sum(1)
+        rows = np.column_stack([offsets[left >= 0], np.sqrt(left[left >= 0]) // voxel_mm[2]]).astype(np.int64)
+        gaps, near = np.empty(part.shape, np.int16), np.zeros(part.shape, bool)
+        split(_gaps, len(part), part, gaps)
+        split(_within, len(part), gaps, rows, near)
+        out[box] = near
     return out
 
 
@@ -94,3 +105,30 @@ def _spread(start: int, stop: int, source: Array, out: Array, step: float, reach
                 extra = np.float32(((other - y) * step) ** 2)
                 for x in range(columns):
                     out[z, y, x] = min(out[z, y, x], source[z, other, x] + extra)
+
+
+@kernel
+def _gaps(start: int, stop: int, mask: Array, out: Array) -> None:
+    """How many voxels away the mask is along x."""
+    _, rows, columns = mask.shape
+    for z in range(start, stop):
+        for y in range(rows):
+            gap = _FAR
+            for x in range(columns):
+                gap = 0 if mask[z, y, x] else min(gap + 1, _FAR)
+                out[z, y, x] = gap
+            for x in range(columns - 1, -1, -1):
+                gap = min(gap + 1, out[z, y, x])
+                out[z, y, x] = gap
+
+
+@kernel
+def _within(start: int, stop: int, gaps: Array, rows: Array, out: Array) -> None:
+    depth, height, columns = gaps.shape
+    for z in range(start, stop):
+        for row in range(len(rows)):
+            k, dy, most = z + rows[row, 0], rows[row, 1], np.int16(min(rows[row, 2], _FAR - 1))
+            if 0 <= k < depth and abs(dy) < height:
+                source, target = gaps[k].ravel()[max(dy, 0) * columns :], out[z].ravel()[max(-dy, 0) * columns :]
+                for i in range((height - abs(dy)) * columns):
+                    target[i] |= source[i] <= most

@@ -6,8 +6,12 @@
 | `regrid` | Pyramids and smooth fields, between grids with the same axes. The fastest. | the edge continues |
 | `averaged` | Attenuation and activity, whose integral must be kept: a thin bone must not fall between samples. | 0 |
 | `interpolated` | Masks, and values that must not be smoothed, as for scoring. | a given value |
-| `Image.resampled` | The same, and labels. It is slower, and needs no compiler. | a given value |
+| `nearest` | Labels. | 0 |
+| `Image.resampled` | As those two. It is slower, and needs no compiler. | a given value |
 """
+
+from collections.abc import Callable
+from dataclasses import replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,22 +20,20 @@ from sapct.image import IDENTITY, Array, Grid, Image
 from sapct.numerics.filters import apply_bands, blur, gaussian_band
 
 _ROUNDING = 1e-6
+_SLAB_VOXELS = 4_000_000
 
 
 def onto(image: Image, grid: Grid, outside: float = 0.0, *, smooth: bool = True) -> Image:
     """Resample linearly; with `smooth`, averaging where the grid is coarser than the image."""
     if grid.matches(image.grid):
         return image.resampled(grid)
-    cosines = np.reshape(image.grid.direction, (3, 3)).T @ np.reshape(grid.direction, (3, 3))
+    cosines = _cosines(image.grid, grid)
     coarse_mm = np.take(grid.spacing, np.abs(cosines).argmax(1))[::-1]
     sigma = antialias_mm(image.grid.voxel_mm, coarse_mm) / image.grid.voxel_mm * smooth
-    if np.allclose(np.abs(cosines).max(1), 1, rtol=0, atol=1e-10):  # the same as below, in one pass
+    if _are_parallel(cosines):  # the same as below, in one pass
         turned = _turned(image, cosines, grid.direction)
         result, source = regrid(turned, grid, None if smooth else 0), turned.grid
-        for axis, (first, step) in enumerate(
-            zip(source.index(grid.origin), grid.voxel_mm / source.voxel_mm, strict=True)
-        ):
-            index = first + step * np.arange(grid.shape[axis])
+        for axis, index in enumerate(_places(source, grid)):
             np.moveaxis(result.array, axis, 0)[(index < -0.5) | (index >= source.shape[axis] - 0.5)] = outside
         return result
     return (image if sigma.max() <= 0.2 else image.like(blur(image.array, sigma))).resampled(grid, outside)
@@ -44,6 +46,49 @@ def interpolated(image: Image, grid: Grid, outside: float = 0.0) -> Image:
     if image.array.dtype != bool:
         return onto(image, grid, outside, smooth=False)
     return Image(onto(image, grid, smooth=False).array >= 0.5 - _ROUNDING, grid)
+
+
+def by_slabs(image: Image, grid: Grid, finish: Callable[[Image], Array], outside: float = 0.0) -> Image:
+    """`finish` of `onto`, where it rounds or thresholds: a large grid is then never held as floating-point numbers."""
+    cosines = _cosines(image.grid, grid)
+    if grid.matches(image.grid) or not _are_parallel(cosines):
+        return Image(finish(onto(image, grid, outside)), grid)
+    image = _turned(image, cosines, grid.direction)
+    image, step = (
+        image.like(np.ascontiguousarray(image.array, np.float32)),
+        max(_SLAB_VOXELS // (grid.size[0] * grid.size[1]), 1),
+    )
+    slabs = (
+        replace(grid, size=(*grid.size[:2], min(step, grid.size[2] - z)), origin=grid.point((z, 0, 0)))
+        for z in range(0, grid.size[2], step)
+    )
+    return Image(np.concatenate([finish(onto(image, slab, outside)) for slab in slabs]), grid)
+
+
+def nearest(labels: Image, grid: Grid) -> Image:
+    """A label map on another grid; 0 beyond it."""
+    cosines = _cosines(labels.grid, grid)
+    if grid.matches(labels.grid) or not _are_parallel(cosines):
+        return labels.resampled(grid, labels=True)
+    labels = _turned(labels, cosines, grid.direction)
+    values = np.pad(labels.array, 1)
+    for axis, places in reversed(list(enumerate(_places(labels.grid, grid)))):
+        values = values.take(np.floor(places + 1.5).astype(int), axis, mode="clip")
+    return Image(values, grid)
+
+
+def _cosines(source: Grid, grid: Grid) -> Array:
+    return np.reshape(source.direction, (3, 3)).T @ np.reshape(grid.direction, (3, 3))
+
+
+def _are_parallel(cosines: Array) -> bool:
+    return np.allclose(np.abs(cosines).max(1), 1, rtol=0, atol=1e-10)
+
+
+def _places(source: Grid, grid: Grid) -> list[Array]:
+    """Along each axis, the fractional indices of the voxels of `grid` in a source that has the same axes."""
+    axes = zip(source.index(grid.origin), grid.voxel_mm / source.voxel_mm, grid.shape, strict=True)
+    return [first + step * np.arange(count) for first, step, count in axes]
 
 
 def _turned(image: Image, cosines: Array, direction: tuple[float, ...]) -> Image:

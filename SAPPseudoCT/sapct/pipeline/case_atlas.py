@@ -6,12 +6,13 @@ from sapct.files.identity import check_examination, check_person
 from sapct.files.images import read_ct
 from sapct.image import Image
 from sapct.library.atlas import Atlas
-from sapct.library.manifest import Entry
+from sapct.library.manifest import THUMBNAILS, Entry
 from sapct.numerics.masks import dilate
 from sapct.pipeline.ct_atlas import ct_atlas
 from sapct.pipeline.patient import Patient
 from sapct.pipeline.runner import StageRunner
 from sapct.pipeline.target import Target
+from sapct.pipeline.thumbnails import thumbnail_of
 from sapct.preprocess.couch import ct_body
 from sapct.preprocess.lungs import is_cut, volume_ml
 from sapct.quality.verdict import failures
@@ -52,7 +53,8 @@ def make_atlas(case: CaseFiles, kvp: float | None, settings: Settings) -> tuple[
     images = {"mr": scan.mr.rounded(), "ct": atlas.ct.rounded(), "covered": atlas.covered}
     images |= {name: image for name, image in scan.images.items() if name != "mr"}
     lungs = round(volume_ml(scan.lungs), 1), is_cut(scan.lungs)
-    return Entry(case.id, folder, list(images), mr_sha256, round(score, 3), *lungs, kvp, case.ct_only), images
+    entry = Entry(case.id, folder, list(images), mr_sha256, round(score, 3), *lungs, kvp, case.ct_only)
+    return entry, images | {small: thumbnail_of(name, images[name]) for name, small in THUMBNAILS.items()}
 
 
 def _pair(patient: Patient, ct: Image, settings: Settings) -> tuple[Atlas, float]:

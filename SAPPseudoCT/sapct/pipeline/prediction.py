@@ -4,27 +4,36 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 
+import numpy as np
+
 from sapct.channels import CHANNELS
 from sapct.errors import NoAtlasError
 from sapct.findings import Finding
-from sapct.image import Array
+from sapct.image import Array, Image
 from sapct.library.manifest import Entry
 from sapct.library.storage import Library
+from sapct.numerics.effort import is_large
 from sapct.pipeline.atlases import ANY_WITH_TEMPLATE, AtlasSet
 from sapct.pipeline.graph import GRAPH
 from sapct.pipeline.registering import StoredRegistrar, attempt
 from sapct.pipeline.runner import StageRunner
+from sapct.pipeline.thumbnails import thumbnail
 from sapct.preprocess.intensity import standardise
 from sapct.preprocess.scan import Scan
+from sapct.preprocess.signal import SOFT_TISSUE
 from sapct.registration import Registrar
 from sapct.registration.warp import Warp
 from sapct.settings import Settings
 from sapct.storage.hashes import digest
 from sapct.synthesis.corrections import correct
+from sapct.synthesis.covering import choose
 from sapct.synthesis.inputs import Estimate, Inputs
 from sapct.synthesis.methods import METHODS, Method, Need
 from sapct.synthesis.supply import Candidate
 from sapct.synthesis.warped import WarpedAtlas, WarpedAtlases, warp_atlas
+
+_SHORTLIST = (32, 16)  # for a regional scan, and for a whole body
+_ENOUGH = 1.5
 
 
 class Prediction(AtlasSet):
@@ -90,14 +99,30 @@ class Prediction(AtlasSet):
         return self._training.train(METHODS[method]) if self._training else self.library.read_model(method)
 
     def candidates(self, *, search: bool) -> list[Candidate]:
-        """The rough fits of every atlas and of its mirror image; with `search`, in every plausible turn and size."""
+        """The rough fits of the likely atlases and their mirror images; with `search`, in each turn and size."""
         if search not in self._candidates:
-            outcomes = list(zip(self._present, self._stored.rough(self._present, search=search), strict=True))
+            entries = self._shortlist
+            # A whole body's mirror images have no vote on the viscera, and so add little to this many atlases.
+            mirror = not is_large(self.scan.mr.grid) or len(entries) < _ENOUGH * self.settings.plus.atlases
+            outcomes = list(zip(entries, self._stored.rough(entries, search=search, mirror=mirror), strict=True))
             found = [Candidate(entry, fit) for entry, fits in outcomes if not isinstance(fits, str) for fit in fits]
             if not found:
                 self._sorted([(entry, str(why)) for entry, why in outcomes])
             self._candidates[search] = found
         return self._candidates[search]
+
+    @cached_property
+    def _shortlist(self) -> Sequence[Entry]:
+        """Of a large library, those that serve each height best at a glance."""
+        count = max(_SHORTLIST[is_large(self.scan.mr.grid)], 2 * self.settings.plus.atlases)
+        if len(self._present) <= count:
+            return self._present
+        return [self._present[row] for row in sorted(choose(self._stored.merits(self._present), count))]
+
+    def bone_of(self, entry: Entry) -> Image:
+        """An atlas's share of bone, in coarse voxels."""
+        small = thumbnail(self.library, entry, "ct")
+        return small.like(small.array / np.float32(SOFT_TISSUE))
 
     def refined(self, candidates: Sequence[Candidate]) -> tuple[list[tuple[Entry, Warp]], tuple[Finding, ...]]:
         """The full registrations of those that have one, and a finding for each other."""

@@ -5,9 +5,13 @@ from dataclasses import asdict, replace
 from functools import partial
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from sapct.errors import RegistrationError
-from sapct.image import Image
+from sapct.image import Array, Image
 from sapct.library.manifest import Entry
+from sapct.numerics.parallel import each
+from sapct.pipeline.thumbnails import thumbnail
 from sapct.registration import Registrar
 from sapct.registration.fast.rough import RoughFit, likeliest
 from sapct.registration.warp import Warp
@@ -30,13 +34,23 @@ class StoredRegistrar:
         self.registrar = Registrar(mr, atlases.settings.registration)
         self._atlases, self._results = atlases, {"fill": digest(mr)}
 
-    def rough(self, entries: Sequence[Entry], *, search: bool) -> list[tuple[RoughFit, ...] | str]:
-        """The rough fits of each atlas and its mirror image."""
+    def merits(self, entries: Sequence[Entry]) -> Array:
+        """[atlas, height of the target]: how well each may serve."""
+        library = self._atlases.library
+
+        def ranked() -> Array:
+            return np.array(list(each(lambda one: self.registrar.rough.merits(thumbnail(library, one, "mr")), entries)))
+
+        return self._atlases.stages.cache.result("rank", list(map(self._key, entries)), ranked)[0]
+
+    def rough(self, entries: Sequence[Entry], *, search: bool, mirror: bool = True) -> list[tuple[RoughFit, ...] | str]:
+        """The rough fits of each atlas and, with `mirror`, of its mirror image."""
 
         def one(entry: Entry) -> tuple[RoughFit, ...]:
-            return self.registrar.rough(self._atlases.library.image(entry, "mr"), (False, True), search=search)
+            small = thumbnail(self._atlases.library, entry, "mr")
+            return self.registrar.rough(small, (False, True)[: 1 + mirror], search=search)
 
-        jobs = [((self._key(entry), search), partial(attempt, one, entry)) for entry in entries]
+        jobs = [((self._key(entry), search, mirror), partial(attempt, one, entry)) for entry in entries]
         return self._atlases.stages.run_each("pose", jobs)
 
     def refined(self, candidates: Sequence[Candidate]) -> list[tuple[Entry, Warp | str]]:

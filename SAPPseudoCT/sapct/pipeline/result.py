@@ -10,7 +10,7 @@ from sapct.files.images import write_image
 from sapct.files.origin import REJECTED, RESULT_DIXON, RESULT_IMAGES, RESULT_MR, RUN_RECORD, has_failed, image_folder
 from sapct.image import AIR_HU, Grid, Image
 from sapct.numerics.parallel import each, together
-from sapct.numerics.resampling import onto
+from sapct.numerics.resampling import by_slabs, nearest
 from sapct.preprocess.scan import Scan
 from sapct.settings import Settings
 from sapct.synthesis.inputs import Estimate
@@ -30,13 +30,13 @@ def result_images(
     def from_values() -> Images:
         if estimate.values.dtype == bool:
             return {"bone": _mask(scan.mr.like(estimate.values), grid)}
-        return from_pseudo_ct(onto(scan.mr.like(estimate.values), grid, AIR_HU).rounded(), settings)
+        return from_pseudo_ct(_rounded(scan.mr.like(estimate.values), grid, AIR_HU), settings)
 
     def others() -> Images:
         images = {"body": _mask(scan.body, grid), "lungs": _mask(scan.lungs, grid)}
-        images |= {name: image.resampled(grid, labels=True) for name, image in labels.items()}
+        images |= {name: nearest(image, grid) for name, image in labels.items()}
         if estimate.uncertainty is not None:
-            images["uncertainty"] = onto(scan.mr.like(estimate.uncertainty), grid).rounded()
+            images["uncertainty"] = _rounded(scan.mr.like(estimate.uncertainty), grid)
         return images
 
     first, second = together(from_values, others)
@@ -54,10 +54,10 @@ def on_grid(images: Images, grid: Grid, settings: Settings) -> Images:
     if grid.matches(images["bone"].grid):
         return images
     hu = images.get("pseudo_ct")
-    moved = from_pseudo_ct(onto(hu, grid, AIR_HU).rounded(), settings) if hu else {}
+    moved = from_pseudo_ct(_rounded(hu, grid, AIR_HU), settings) if hu else {}
     for name in images.keys() - moved.keys():
         image = images[name]
-        moved[name] = _mask(image, grid) if image.array.dtype == bool else image.resampled(grid, labels=True)
+        moved[name] = _mask(image, grid) if image.array.dtype == bool else nearest(image, grid)
     return moved
 
 
@@ -85,4 +85,8 @@ def write_record(folder: Path, record: Mapping[str, Any]) -> None:
 
 
 def _mask(image: Image, grid: Grid) -> Image:
-    return Image(onto(image, grid).array >= 0.5, grid)
+    return by_slabs(image, grid, lambda slab: slab.array >= 0.5)
+
+
+def _rounded(image: Image, grid: Grid, outside: float = 0.0) -> Image:
+    return by_slabs(image, grid, lambda slab: slab.rounded().array, outside)

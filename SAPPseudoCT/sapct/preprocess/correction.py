@@ -8,6 +8,7 @@ import numpy as np
 import SimpleITK as sitk
 
 from sapct.image import Grid, Image
+from sapct.numerics.effort import is_large
 from sapct.numerics.resampling import onto, regrid
 from sapct.preprocess.diffusion import diffuse
 from sapct.preprocess.grid import working_grid
@@ -42,7 +43,7 @@ def correct_bias(mr: Image, settings: Preprocess) -> Image:
     if not settings.n4_iterations:
         return mr
     size = np.array(mr.grid.size)
-    step = np.clip(size // 8, 1, settings.n4_shrink)
+    step = np.clip(size // 8, 1, settings.n4_shrink * (1 + is_large(mr.grid)))
     coarse = regrid(mr, Grid.centred((size - 1) // step + 1, step * mr.grid.spacing, mr.grid.centre), 0)
     tissue = coarse.like(coarse.array > 0.5 * soft_tissue_level(mr.array))
     spans = np.ceil(mr.grid.extent / settings.n4_spline_distance_mm).astype(int)

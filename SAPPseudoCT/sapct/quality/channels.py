@@ -7,7 +7,7 @@ from sapct.findings import Finding
 from sapct.image import Array, Grid, Image
 from sapct.numerics.filters import blur
 from sapct.numerics.masks import dilate, erode
-from sapct.numerics.resampling import onto, regrid
+from sapct.numerics.resampling import interpolated, onto, regrid
 from sapct.preprocess.artefacts.truncation import surely_seen
 from sapct.preprocess.grid import working_grid
 from sapct.preprocess.signal import soft_tissue_level
@@ -96,7 +96,7 @@ def _ratios(one: Array, other: Array) -> Array:
 def _sampled(image: Image, grid: Grid) -> Array:
     """Some axial slices of an image over `grid`'s region, with less noise if its voxels are small."""
     spacing = np.maximum(working_grid(grid, _SPACING_MM).spacing, [0, 0, grid.extent[2] / _MOST_SLICES])
-    return blur(image.resampled(grid.with_spacing(spacing)).array, [0, *(_SPACING_MM / spacing[1::-1])])
+    return blur(interpolated(image, grid.with_spacing(spacing)).array, [0, *(_SPACING_MM / spacing[1::-1])])
 
 
 def check_pet(pet: Image, body: Image, lungs: Image, mr: Image) -> None:
@@ -118,7 +118,7 @@ def pet_mismatch(pet: Image, body: Image, lungs: Image, mr: Image) -> tuple[floa
     usual = np.median(activity[inside & shared & (activity > 0)])
     activity = np.clip(activity, 0, usual)
     # Zeros pad an oblique or a stitched MR, and may hide body.
-    outside = ~dilate(inside, _PET_BLUR_MM, grid.voxel_mm) & surely_seen(mr, grid) & (mr.resampled(grid).array > 0)
+    outside = ~dilate(inside, _PET_BLUR_MM, grid.voxel_mm) & surely_seen(mr, grid) & (interpolated(mr, grid).array > 0)
     # Slices without any activity are padding.
     deep = erode(inside, _PET_BLUR_MM, grid.voxel_mm) & shared & activity.any((1, 2), keepdims=True)
     empty = (activity < _NO_UPTAKE * usual) & (regrid(lungs, grid).array < 0.5)

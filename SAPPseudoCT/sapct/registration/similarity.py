@@ -21,13 +21,18 @@ class LocalCorrelation:
 
     def __call__(self, other: Array) -> Array:
         mean, per_deviation = self._moments(other)
-        covariance = blur(self._target * other, self._sigma) - self._mean * mean
-        return np.clip(covariance * self._per_deviation * per_deviation, -1, 1)
+        covariance = blur(self._target * other, self._sigma)
+        covariance -= np.multiply(self._mean, mean, out=mean)
+        covariance *= self._per_deviation
+        covariance *= per_deviation
+        return np.clip(covariance, -1, 1, out=covariance)
 
     def _moments(self, values: Array) -> tuple[Array, Array]:
         mean, square = blur(values, self._sigma), blur(values * values, self._sigma)
-        variance = square - mean * mean
-        return mean, (variance > _FLAT * square + 1e-12) / np.sqrt(np.maximum(variance, 1e-12))
+        for means, squares in zip(mean, square, strict=True):  # a plane's temporaries stay in the cache
+            variance = squares - means * means
+            squares[...] = (variance > _FLAT * squares + 1e-12) / np.sqrt(np.maximum(variance, 1e-12))
+        return mean, square
 
 
 def normalised_mutual_information(first: Array, second: Array, bins: int) -> float:

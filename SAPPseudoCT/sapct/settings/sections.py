@@ -20,7 +20,7 @@ class Preprocess(Section):
     n4_spline_distance_mm: float = setting(400.0, "Distance between the bias field's knots.", "mm", (50, 2000))
     n4_spline_order: int = setting(3, "Order of the bias field's B-spline.", range=(1, 5))
     n4_histogram_bins: int = setting(256, "Bins of the histogram that N4 sharpens.", range=(32, 1024))
-    n4_shrink: int = setting(3, "N4 fits every n-th voxel along each axis.", range=(1, 8))
+    n4_shrink: int = setting(3, "N4 fits every n-th voxel; in a whole body, every 2n-th.", range=(1, 8))
 
 
 @dataclass(frozen=True)

@@ -10,10 +10,24 @@ import numpy as np
 
 from sapct.image import Array, Image
 
+_END_BYTES, _SMALL_BYTES = 2**16, 2**20
+_PLAIN_GZIP = b"\x1f\x8b\x08\x00"  # no extra field, as files of several members have
+
 
 def file_hash(path: Path) -> str:
     with path.open("rb") as stream:
         return hashlib.file_digest(stream, "sha256").hexdigest()
+
+
+def quick_hash(path: Path) -> str:
+    """Of a large gzip file, a hash of its two ends alone: they hold the length and the checksum of all its content."""
+    size = path.stat().st_size
+    with path.open("rb") as stream:
+        start = stream.read(_END_BYTES)
+        if size <= _SMALL_BYTES or not start.startswith(_PLAIN_GZIP):
+            return file_hash(path)
+        stream.seek(size - _END_BYTES)
+        return hashlib.sha256(start + stream.read() + str(size).encode()).hexdigest()
 
 
 def digest(*parts: Any) -> str:

@@ -10,7 +10,7 @@ from sapct.attenuation import mu_to_hu
 from sapct.findings import Finding
 from sapct.image import AIR_HU, Array, Image
 from sapct.numerics.masks import bounding_box, components, dilate, erode, regions
-from sapct.numerics.resampling import onto
+from sapct.numerics.resampling import interpolated, onto
 from sapct.preprocess.grid import working_grid
 from sapct.settings.sections import Corrections
 from sapct.synthesis.fusion import GAS_HU
@@ -60,16 +60,20 @@ def correct(estimate: Estimate, inputs: Inputs, rules: Collection[str]) -> Estim
 def lung_lesions(pet: Image, lungs: Image, settings: Corrections) -> Image:
     """Lung whose SUV, after a 3 × 3 × 3 median, is above the threshold, in regions that are wide enough."""
     pet = onto(pet, working_grid(pet.grid, 0))
-    near = bounding_box(lungs.resampled(pet.grid).array, 3)
+    near = bounding_box(interpolated(lungs, pet.grid).array, 3)
     filtered = np.zeros_like(pet.array)
     filtered[near] = ndimage.median_filter(pet.array[near], 3, mode="nearest")
     # Small nodules are holes in the mask; the gap between the lungs is not.
-    inside = ndimage.binary_fill_holes(lungs.array)
-    labels, sizes = components(inside & (pet.like(filtered).resampled(lungs.grid).array > settings.lesion_suv))
+    box, found = bounding_box(lungs.array, 1), np.zeros_like(lungs.array)
+    if not (chest := lungs.cropped(box)).array.size:
+        return lungs
+    hot = interpolated(pet.like(filtered), chest.grid).array > settings.lesion_suv
+    labels, sizes = components(ndimage.binary_fill_holes(chest.array) & hot)
     wide = np.zeros(len(sizes), bool)
-    for label, box in enumerate(ndimage.find_objects(labels), 1):
-        wide[label] = (np.array(labels[box].shape) * lungs.grid.voxel_mm).max() >= settings.lesion_diameter_mm
-    return lungs.like(wide[labels])
+    for label, part in enumerate(ndimage.find_objects(labels), 1):
+        wide[label] = (np.array(labels[part].shape) * lungs.grid.voxel_mm).max() >= settings.lesion_diameter_mm
+    found[box] = wide[labels]
+    return lungs.like(found)
 
 
 def find_voids(ct: Array, inputs: Inputs) -> tuple[Array, Array]:

@@ -54,14 +54,17 @@ def fuse(mr: Image, atlases: Iterable[WarpedAtlas]) -> Fused:
     for number, atlas in enumerate(atlases, 1):
         local = lncc(coarser(mr.like(atlas.mr), _VOXEL_MM).array) * coarser(mr.like(atlas.votes), _VOXEL_MM).array
         smooth = regrid(coarse.like((blur(local, _NEAR_MM / voxel) + blur(local, _WIDE_MM / voxel)) / 2), mr.grid).array
-        weight = np.exp(np.float32(_SHARPNESS) * smooth) * atlas.votes
-        np.copyto(asm, number, where=weight > best)
-        np.maximum(best, weight, out=best)
-        total += weight
-        ct += weight * atlas.ct
-        bone += weight * bone_share(atlas.ct)
-        fit += weight * smooth
+        for z in np.flatnonzero(atlas.votes.any((1, 2))):  # a plane's temporaries stay in the cache
+            weight = np.exp(np.float32(_SHARPNESS) * smooth[z]) * atlas.votes[z]
+            np.copyto(asm[z], number, where=weight > best[z])
+            np.maximum(best[z], weight, out=best[z])
+            total[z] += weight
+            ct[z] += weight * atlas.ct[z]
+            bone[z] += weight * bone_share(atlas.ct[z])
+            fit[z] += weight * smooth[z]
+            gas[z] |= atlas.votes[z] & ~atlas.lungs[z] & (atlas.ct[z] < GAS_HU)
         lungs |= atlas.lungs
-        gas |= atlas.votes & ~atlas.lungs & (atlas.ct < GAS_HU)
     np.maximum(total, np.float32(1e-20), out=total)
-    return Fused(ct / total, bone / total, fit / total, asm, gas, lungs)
+    for sums in (ct, bone, fit):
+        sums /= total
+    return Fused(ct, bone, fit, asm, gas, lungs)

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple, Protocol
 
 from sapct.findings import Finding
-from sapct.image import Array
+from sapct.image import Array, Image
 from sapct.library.manifest import Entry
 from sapct.library.storage import Library
 from sapct.preprocess.scan import Scan
@@ -64,7 +64,10 @@ class AtlasSupply(LibrarySupply, Protocol):
         """What the method's `train` returned; empty if the library has not been trained."""
 
     def candidates(self, *, search: bool) -> list[Candidate]:
-        """The rough fits of every atlas and of its mirror image; with `search`, in every plausible turn and size."""
+        """The rough fits of the likely atlases and their mirror images; with `search`, in each turn and size."""
+
+    def bone_of(self, entry: Entry) -> Image:
+        """An atlas's share of bone, in coarse voxels."""
 
     def refined(self, candidates: Sequence[Candidate]) -> tuple[list[tuple[Entry, Warp]], tuple[Finding, ...]]:
         """The full registrations of those that have one, and a finding for each other."""

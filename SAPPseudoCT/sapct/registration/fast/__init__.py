@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from sapct.image import Image
+from sapct.numerics.effort import is_large
 from sapct.numerics.masks import bounding_box
 from sapct.preprocess.signal import SOFT_TISSUE
 from sapct.registration.fast.levels import coarser
@@ -35,11 +36,11 @@ class RefinementLevel(NamedTuple):
 def prepare(target: Image, settings: Registration) -> Callable[[Image, Warp], Warp]:
     """The function that refines an atlas's rough fit to this target."""
     stiff = settings.stiffness
-    deform = Deformation(
-        cropped(unit_scale(target)),
-        (SearchLevel(5, 15, 15, 3 * stiff), SearchLevel(3, 12, 6, 3 * stiff)),
-        (RefinementLevel(4, 8, 4, stiff), RefinementLevel(2, 4.5, 4, stiff / 2)),
-    )
+    searches = [SearchLevel(5, 15, 15, 3 * stiff), SearchLevel(3, 12, 6, 3 * stiff)]
+    refinements = [RefinementLevel(4, 8, 4, stiff), RefinementLevel(2, 4.5, 4, stiff / 2)]
+    if is_large(target.grid):
+        searches, refinements[1] = searches[:1], RefinementLevel(3, 6, 4, stiff / 2)
+    deform = Deformation(cropped(unit_scale(target)), searches, refinements)
     return lambda atlas, rough: deform(unit_scale(atlas), rough)
 
 

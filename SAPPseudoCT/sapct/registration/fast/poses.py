@@ -37,9 +37,7 @@ def first_guesses(fixed: Image, moving: Image, sides: tuple[bool, ...], *, searc
     `sides` holds False for the atlas as it is, and True for its mirror image. Without `search` only translations
     are tried.
     """
-    # In a limb, the fat of the marrow is the best landmark.
-    if shows_trunk(fixed.like(fixed.array > _TISSUE)):
-        fixed, moving = _lean(fixed), _lean(moving)
+    fixed, moving = for_placing(fixed, moving)
     smaller_mm3 = min(math.prod(image.grid.extent) for image in (fixed, moving))
     voxel_mm = max(_FINEST_MM, (smaller_mm3 / _MOST_VOXELS) ** (1 / 3))
     fixed = regrid(fixed, fixed.grid.with_spacing(voxel_mm))
@@ -82,9 +80,15 @@ def first_guesses(fixed: Image, moving: Image, sides: tuple[bool, ...], *, searc
     return [replace(Warp.linear(one.motion, fixed.grid), pose=one.pose) for one in guesses]
 
 
-def _lean(mr: Image) -> Image:
-    """With fat nearly as dark as air. Else an obese patient is taken for a giant, or for one who lies on the side."""
-    return mr.like(np.interp(mr.array, *_LEAN).astype(np.float32))
+def for_placing(fixed: Image, moving: Image) -> tuple[Image, Image]:
+    """In a trunk, with fat nearly as dark as air: else an obese patient is taken for a giant, or to lie on the side.
+
+    In a limb, the fat of the marrow is the best landmark.
+    """
+    if not shows_trunk(fixed.like(fixed.array > _TISSUE)):
+        return fixed, moving
+    one, other = (mr.like(np.interp(mr.array, *_LEAN).astype(np.float32)) for mr in (fixed, moving))
+    return one, other
 
 
 def _is_larger(enlarged: _Guess, usual: _Guess) -> bool:

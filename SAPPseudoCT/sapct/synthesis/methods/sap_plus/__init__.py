@@ -48,7 +48,7 @@ def estimate(inputs: PlusInputs) -> Estimate:
     if model is None or alone is None:
         why = _UNTRAINED if settings.plus.corrector else "The network is switched off."
         return inputs.pseudo_ct(fused.ct, fused.asm > 0, [Finding("not-learned", f"{why} {_FUSION_ALONE}")])
-    layers = target_layers(target, dixon=settings.plus.dixon) | atlas_layers(fused)
+    layers = target_layers(target, inputs.unshaded(), dixon=settings.plus.dixon) | atlas_layers(fused)
     guided = opinion(model, layers, inputs.grid, inputs.scale) if inputs.atlases else alone
     found = refined(model, layers, guided.mixed(alone, ALONE_SHARE))
     del layers

@@ -12,14 +12,11 @@ from sapct.library.atlas import Atlas
 from sapct.numerics.masks import bounding_box, dilate
 from sapct.preprocess.lungs import between_and_below
 from sapct.registration.fast.levels import coarser
-from sapct.registration.fast.rough import VOXEL_MM, likeliest
-from sapct.synthesis.fusion import bone_share
+from sapct.registration.fast.rough import likeliest
+from sapct.synthesis.covering import choose
 from sapct.synthesis.supply import AtlasSupply, Candidate
 from sapct.synthesis.warped import WarpedAtlas, WarpedAtlases, warp_atlas
 
-_SHARPNESS = 8.0
-_CHANCE = 0.3  # the LNCC that unrelated anatomy reaches
-_MOST_FACTOR = 3
 _BONE_WEIGHT, _DICE_WEIGHT = 0.25, 0.5
 _BONE_REGION_MM, _LITTLE_BONE = 12.0, 0.01
 _BELOW_LUNGS_MM = 200.0  # liver, spleen and stomach
@@ -64,12 +61,11 @@ def chosen_atlases(
 
 def _bone_agreement(supply: AtlasSupply, candidates: Sequence[Candidate], expected: Image) -> tuple[Array, Array]:
     """For each candidate: from −1 to 1 in each region, 0 where neither has bone; and the soft Dice where it reaches."""
-    expected, by_region = coarser(expected, VOXEL_MM), supply.registrar.rough.by_region
+    expected, by_region = coarser(expected, supply.registrar.rough.voxel_mm), supply.registrar.rough.by_region
 
     @lru_cache(1)
     def bone_of(atlas_id: str) -> Image:
-        ct = supply.library.load(supply.library.entry(atlas_id)).ct
-        return coarser(ct.like(bone_share(ct.array)), VOXEL_MM)
+        return coarser(supply.bone_of(supply.library.entry(atlas_id)), supply.registrar.rough.voxel_mm)
 
     local, dice = [], []
     for entry, fit in candidates:
@@ -79,27 +75,6 @@ def _bone_agreement(supply: AtlasSupply, candidates: Sequence[Candidate], expect
         local.append(gain / (total + _LITTLE_BONE))
         dice.append(both.sum() / (either.sum() + 1))
     return np.array(local), np.array(dice)
-
-
-def choose(merits: Array, count: int) -> list[int]:
-    """The rows of `merits` [candidate, region] that serve the regions best, one after another.
-
-    Each adds most to the mean logarithm of the regions' total weight, so a region that is well served counts for
-    little. `count` are taken, and more while they are needed to bring that many to the typical region, as when
-    each atlas shows only a part of the target.
-    """
-    weights = np.exp(np.float32(_SHARPNESS) * merits)
-    total = np.full(merits.shape[1], np.exp(_SHARPNESS * _CHANCE), np.float32)
-    reaches, chosen = merits > _CHANCE / 3, list[int]()
-    wanted = np.minimum(reaches.sum(0), count / 2)
-    while len(chosen) < min(len(merits), _MOST_FACTOR * count):
-        if len(chosen) >= count and (reaches[chosen].sum(0) >= wanted).mean() > 0.9:
-            break
-        gains = np.log(total + weights).sum(1)
-        gains[chosen] = -np.inf
-        chosen.append(int(gains.argmax()))
-        total += weights[chosen[-1]]
-    return chosen
 
 
 def viscera(atlas: Atlas) -> Array:

@@ -19,7 +19,7 @@ _POSES = [Pose(mirrored, turns) for turns in (0, 2, 1, 3) for mirrored in (False
 _EFFORT_VOXELS = 7_000_000  # a small scan is shown in as many poses as this allows
 _SLAB_VOXELS, _OVERLAP = 2_500_000, 4
 _BORDER = 2
-_REFINED_VOXELS = 500_000
+_REFINED_VOXELS, _CACHED_ROWS = 500_000, 1000
 _UNITS = (1.0, HU_UNIT, HU_UNIT, HU_UNIT)
 _SIZE_STEP = np.array([8, 16, 16])  # multiples of the network's stride; each new size is compiled
 
@@ -72,9 +72,9 @@ def refined(model: Model, layers: Mapping[str, Array], found: Opinion) -> Opinio
         if (voxels := np.flatnonzero(wanted)).size:
             slab = stacked({name: values[near] for name, values in layers.items()}, model.layers)
             before = np.stack([values[near] / unit for values, unit in zip(vars(found).values(), _UNITS, strict=True)])
-            logit, median, mean, log_error = refiner.apply(
-                model.weights, refiner.features(slab, bright, before, voxels)
-            )
+            rows = refiner.features(slab, bright, before, voxels)
+            parts = np.array_split(rows, -(-len(rows) // _CACHED_ROWS))
+            logit, median, mean, log_error = np.hstack([refiner.apply(model.weights, part) for part in parts])
             after = expit(logit), median, mean, np.exp(log_error.clip(-8, 2))
             for target, values, unit in zip(out, after, _UNITS, strict=True):
                 target[near][wanted] = values * unit

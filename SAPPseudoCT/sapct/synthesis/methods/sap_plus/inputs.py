@@ -11,7 +11,7 @@ from sapct.image import Array
 from sapct.synthesis.inputs import Inputs
 from sapct.synthesis.methods.sap_plus.choice import chosen_atlases
 from sapct.synthesis.methods.sap_plus.inference import Opinion, opinion
-from sapct.synthesis.methods.sap_plus.layers import target_layers
+from sapct.synthesis.methods.sap_plus.layers import target_layers, unshaded
 from sapct.synthesis.methods.sap_plus.model import Model
 from sapct.synthesis.supply import AtlasSupply, Candidate
 
@@ -29,6 +29,7 @@ class PlusInputs(Inputs):
     """The network's opinion without atlases."""
     simulated: float = 0.0
     """The share of the library that is of CTs alone."""
+    unshaded: Callable[[], Array | None] = lambda: None
 
     @classmethod
     def of(cls, supply: AtlasSupply) -> "PlusInputs":
@@ -36,18 +37,18 @@ class PlusInputs(Inputs):
         model = Model.of(supply.model("sap-plus")) if settings.plus.corrector else None
         scale = _size(supply.candidates(search=True))
 
+        mr = cache(lambda: unshaded(scan))
+
         @cache
         def alone() -> Opinion | None:
-            return (
-                opinion(model, target_layers(scan, dixon=settings.plus.dixon), scan.mr.grid, scale) if model else None
-            )
+            return model and opinion(model, target_layers(scan, mr(), dixon=settings.plus.dixon), scan.mr.grid, scale)
 
         simulated = float(np.mean([entry.ct_only for entry in supply.entries]))
         if model and not settings.plus.atlases:
-            return cls(scan, [], settings, (), (), model, scale, alone, simulated)
+            return cls(scan, [], settings, (), (), model, scale, alone, simulated, mr)
         atlases, dropped = chosen_atlases(supply, expected_bone=lambda: found.bone if (found := alone()) else None)
         used = [entry.alias for entry in supply.entries if entry.alias in atlases.ids]
-        return cls(scan, atlases, settings, used, dropped, model, scale, alone, simulated)
+        return cls(scan, atlases, settings, used, dropped, model, scale, alone, simulated, mr)
 
     def selection_matrix(self, stored: Callable[[Callable[[], Any]], Any]) -> Array:
         numbers = [0, *(self.atlas_ids.index(name) + 1 for name in getattr(self.atlases, "ids", ()))]

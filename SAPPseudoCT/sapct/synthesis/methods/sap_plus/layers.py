@@ -23,11 +23,16 @@ ALONE_SHARE = 0.25
 _HU_RANGE = (-1000, 2000)
 
 
-def target_layers(scan: Scan, *, dixon: bool = True) -> dict[str, Array]:
-    """The layers that need no atlas. The MR has muscle at 1."""
+def unshaded(scan: Scan) -> Array:
+    """The MR with muscle at 1 everywhere."""
     mr = scan.mr.array / np.float32(SOFT_TISSUE)
     mr /= muscle_signal(scan.mr.like(mr), scan.body.array)
-    layers = {"mr": np.minimum(mr, 20, out=mr), "body": scan.body.array, "lungs": scan.lungs.array}
+    return np.minimum(mr, 20, out=mr)
+
+
+def target_layers(scan: Scan, mr: Array | None = None, *, dixon: bool = True) -> dict[str, Array]:
+    """The layers that need no atlas. `mr` is `unshaded(scan)`, if that is at hand."""
+    layers = {"mr": unshaded(scan) if mr is None else mr, "body": scan.body.array, "lungs": scan.lungs.array}
     if dixon and (fraction := scan.fat_fraction) is not None:
         layers |= dixon_layers(fraction)
     elif dixon and scan.opposed_ratio:
