@@ -126,7 +126,9 @@ class Prediction(AtlasSet):
 
     def refined(self, candidates: Sequence[Candidate]) -> tuple[list[tuple[Entry, Warp]], tuple[Finding, ...]]:
         """The full registrations of those that have one, and a finding for each other."""
-        return self._sorted(self._stored.refined(candidates))
+        outcomes = self._stored.refined(candidates)
+        del self._stored  # it holds the target at every level
+        return self._sorted(outcomes)
 
     @cached_property
     def _stored(self) -> StoredRegistrar:

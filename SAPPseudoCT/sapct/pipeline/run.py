@@ -1,5 +1,6 @@
 """From a patient's MR to the files of a pseudo-CT."""
 
+import gc
 import importlib
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict, replace
@@ -108,13 +109,13 @@ def run(
         steps = StageRunner(StageCache(Path(stages) if stages else out / "stages"), progress)
         target = Target(patient, settings, steps)
 
-        def meanwhile() -> None:
+        def meanwhile(atlases: Library) -> None:
             """Prepare the intensity scale and import the report code while the masks are found on one core."""
             if entries and GRAPH["landmarks"].runs_for(chosen):
                 _ = AtlasSet(atlases, entries, settings, steps).intensity_scale
             importlib.import_module("sapct.report.run_report")
 
-        (scan, found), _ = together(partial(attrgetter("scan", "findings"), target), meanwhile)
+        (scan, found), _ = together(partial(attrgetter("scan", "findings"), target), partial(meanwhile, atlases))
         grid, inputs = target.result_grid, patient.record()
         if label:
             inputs = {role: one | {"name": role} for role, one in inputs.items()}
@@ -132,6 +133,9 @@ def run(
         if erased and not chosen.bone_only:
             estimate = replace(estimate, values=with_solid(estimate.values, erased))
         findings += estimate.findings
+        used = list(prediction.inputs(chosen).atlas_ids)
+        del prediction, atlases  # the fusion and the network's opinion; the full-size results need their room
+        gc.collect()
         lungs, mr = scan.lungs.array, scan.mr.rounded()
         lung_hu = round(float(estimate.values[lungs].mean())) if lungs.any() and not chosen.bone_only else None
         dixon = scan.mr.like(fat_water_hu(scan, STANDARD_KVP)).rounded()
@@ -154,7 +158,7 @@ def run(
             "method": method,
             "settings": settings.as_dict(),
             "inputs": inputs,
-            "atlases": list(prediction.inputs(chosen).atlas_ids),
+            "atlases": used,
             "atlases_of_unknown_kvp": sum(not e.kvp for e in entries) * GRAPH["register"].runs_for(chosen),
             **more,
             "lung_volume_ml": round(volume_ml(scan.lungs), 1),

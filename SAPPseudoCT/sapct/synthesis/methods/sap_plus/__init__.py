@@ -49,8 +49,11 @@ def estimate(inputs: PlusInputs) -> Estimate:
         why = _UNTRAINED if settings.plus.corrector else "The network is switched off."
         return inputs.pseudo_ct(fused.ct, fused.asm > 0, [Finding("not-learned", f"{why} {_FUSION_ALONE}")])
     layers = target_layers(target, inputs.unshaded(), dixon=settings.plus.dixon) | atlas_layers(fused)
-    guided = opinion(model, layers, inputs.grid, inputs.scale) if inputs.atlases else alone
-    found = refined(model, layers, guided.mixed(alone, ALONE_SHARE))
+    found = alone
+    if inputs.atlases:
+        found = opinion(model, layers, inputs.grid, inputs.scale)
+        found.mix_in(alone, ALONE_SHARE)
+    found = refined(model, layers, found)
     del layers
     chance = pooled(found.bone, alone.bone, fused, inputs.simulated, is_trunk=shows_trunk(target.body))
     believed = body & ~implausible(found.bone, alone.bone, fused, target.lungs) if inputs.atlases else body

@@ -17,9 +17,9 @@ from sapct.synthesis.methods.sap_plus.model import Model, network_grid
 # The first 2, 4 and 8 are each a group, so their mean is the same for a patient who lies in any of those poses.
 _POSES = [Pose(mirrored, turns) for turns in (0, 2, 1, 3) for mirrored in (False, True)]
 _EFFORT_VOXELS = 7_000_000  # a small scan is shown in as many poses as this allows
-_SLAB_VOXELS, _OVERLAP = 2_500_000, 4
+_SLAB_VOXELS, _OVERLAP = 1_500_000, 4
 _BORDER = 2
-_REFINED_VOXELS, _CACHED_ROWS = 500_000, 1000
+_REFINED_VOXELS, _CACHED_ROWS = 200_000, 1000
 _UNITS = (1.0, HU_UNIT, HU_UNIT, HU_UNIT)
 _SIZE_STEP = np.array([8, 16, 16])  # multiples of the network's stride; each new size is compiled
 
@@ -36,8 +36,10 @@ class Opinion:
     error: Array
     """The median's expected absolute error."""
 
-    def mixed(self, other: "Opinion", share: float) -> "Opinion":
-        return Opinion(*(own + share * (getattr(other, name) - own) for name, own in vars(self).items()))
+    def mix_in(self, other: "Opinion", share: float) -> None:
+        """In place: a whole body's opinion is 200 MB."""
+        for name, own in vars(self).items():
+            own += np.float32(share) * (getattr(other, name) - own)
 
 
 def opinion(model: Model, layers: Mapping[str, Array], grid: Grid, scale: float = 1.0) -> Opinion:
