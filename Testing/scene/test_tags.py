@@ -46,6 +46,8 @@ def test_two_patients_are_told_apart_unless_they_are_said_to_be_one(loaded, tmp_
     outbox.samePatient = True
     found = headers(outbox, **nodes)
     assert (check_examination(found), found["mr"].patient_id, found["ct"].kvp) == ([], "A", 80)
+    assert check_examination(headers(outbox, mr=nodes["mr"], body_mask=nodes["ct"])) == []
+    assert headers(outbox, pseudo_ct=nodes["mr"])["pseudo_ct"].patient_id == "A"
     assert headers(outbox, ct=loaded("not in the database")) == {"ct": None}
 
 

@@ -41,7 +41,9 @@ class PlusInputs(Inputs):
 
         @cache
         def alone() -> Opinion | None:
-            return model and opinion(model, target_layers(scan, mr(), dixon=settings.plus.dixon), scan.mr.grid, scale)
+            if not model:
+                return None
+            return opinion(model, target_layers(scan, mr(), dixon=settings.plus.dixon), scan.mr.grid, scale)
 
         simulated = float(np.mean([entry.ct_only for entry in supply.entries]))
         if model and not settings.plus.atlases:
