@@ -119,7 +119,8 @@ def run(
         grid, inputs = target.result_grid, patient.record()
         if label:
             inputs = {role: one | {"name": role} for role, one in inputs.items()}
-        findings = [*_seen_before(patient.mr_sha256, atlases, entries, method), *_added_since(atlases, method), *found]
+        known = set(atlases.read_model(method).get("patients", ()))
+        findings = [*_seen_before(patient.mr_sha256, entries, known), *_added_since(atlases.entries(), known), *found]
         earlier = EarlierCt(patient.earlier_ct, target) if patient.earlier_ct else None
         erased, bone_mask, corrections = target.erased_lung, patient.bone_mask, patient.corrections
         del patient, target  # four channels at full size are a gigabyte
@@ -174,17 +175,13 @@ def run(
     return record
 
 
-def _seen_before(mr_sha256: str, library: Library, entries: Sequence[Entry], method: str) -> list[Finding]:
+def _seen_before(mr_sha256: str, entries: Sequence[Entry], known: set[str]) -> list[Finding]:
     if own := [entry.alias for entry in entries if entry.mr_sha256 == mr_sha256]:
         return [Finding("target-in-library", _OWN.format(own[0]))]
-    return [Finding("target-in-training", _TRAINED_ON)] if mr_sha256 in _trained_on(library, method) else []
+    return [Finding("target-in-training", _TRAINED_ON)] if mr_sha256 in known else []
 
 
-def _added_since(library: Library, method: str) -> list[Finding]:
-    known = _trained_on(library, method)
-    count = sum(entry.mr_sha256 not in known for entry in library.entries())
+def _added_since(entries: Sequence[Entry], known: set[str]) -> list[Finding]:
+    """`known` are the patients whom the network was trained on."""
+    count = sum(entry.mr_sha256 not in known for entry in entries)
     return [Finding("added-since-training", _ADDED.format(count))] if known and count else []
-
-
-def _trained_on(library: Library, method: str) -> set[str]:
-    return set(library.read_model(method).get("patients", ()))

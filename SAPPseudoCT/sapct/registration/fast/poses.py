@@ -38,8 +38,7 @@ def first_guesses(fixed: Image, moving: Image, sides: tuple[bool, ...], *, searc
     are tried.
     """
     fixed, moving = for_placing(fixed, moving)
-    smaller_mm3 = min(math.prod(image.grid.extent) for image in (fixed, moving))
-    voxel_mm = max(_FINEST_MM, (smaller_mm3 / _MOST_VOXELS) ** (1 / 3))
+    voxel_mm = max(_FINEST_MM, voxel_for(_MOST_VOXELS, fixed, moving))
     fixed = regrid(fixed, fixed.grid.with_spacing(voxel_mm))
     sized = cache(lambda scale: regrid(moving, moving.grid.with_spacing(voxel_mm / scale)))
 
@@ -78,6 +77,11 @@ def first_guesses(fixed: Image, moving: Image, sides: tuple[bool, ...], *, searc
             if tilted.score > _TILT_MARGIN * straight.score:
                 guesses = [tilted if one is straight else one for one in guesses]
     return [replace(Warp.linear(one.motion, fixed.grid), pose=one.pose) for one in guesses]
+
+
+def voxel_for(count: int, *images: Image) -> float:
+    """The size in mm at which the smallest of the images has that many voxels."""
+    return float((min(math.prod(image.grid.extent) for image in images) / count) ** (1 / 3))
 
 
 def for_placing(fixed: Image, moving: Image) -> tuple[Image, Image]:

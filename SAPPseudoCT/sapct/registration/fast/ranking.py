@@ -1,13 +1,11 @@
 """A glance at an atlas, by translation alone: enough to tell which of hundreds are worth a rough fit."""
 
-import math
-
 import numpy as np
 
 from sapct.errors import RegistrationError
 from sapct.image import Array, Image
 from sapct.numerics.resampling import regrid
-from sapct.registration.fast.poses import for_placing
+from sapct.registration.fast.poses import for_placing, voxel_for
 from sapct.registration.fast.start import best_translation
 from sapct.registration.pose import Pose
 
@@ -20,8 +18,7 @@ def merits(fixed: Image, moving: Image) -> Array:
     Soft tissue is 1 in both images.
     """
     heights = fixed.grid.origin[2] + fixed.grid.spacing[2] * np.arange(fixed.grid.size[2])
-    smaller_mm3 = min(math.prod(image.grid.extent) for image in (fixed, moving))
-    voxel_mm = max(_FINEST_MM, (smaller_mm3 / _MOST_VOXELS) ** (1 / 3))
+    voxel_mm = max(_FINEST_MM, voxel_for(_MOST_VOXELS, fixed, moving))
     fixed, moving = (regrid(one, one.grid.with_spacing(voxel_mm)) for one in for_placing(fixed, moving))
     try:
         shifts = [
